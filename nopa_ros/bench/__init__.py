@@ -1,0 +1,1 @@
+"""What `nopa bench` measures."""

@@ -1,0 +1,1 @@
+"""The `nopa` command. Each module imports its heavy dependencies only when it runs."""

@@ -1,0 +1,1 @@
+"""The types through which stages meet. Imports nothing else of ours."""

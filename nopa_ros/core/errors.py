@@ -1,0 +1,21 @@
+"""Errors that are meant for users, and the limits beyond which input is refused."""
+
+MAX_IMAGE_SIDE = 8192
+MAX_DETECTIONS = 1000
+MAX_RELATIONS = 10_000
+MAX_LABELS = 4096
+MAX_OBJECTS = 100_000
+MAX_SETTINGS_BYTES = 1 << 20
+MAX_FILE_BYTES = 1 << 30
+
+
+class NopaError(Exception):
+    """Bad input or set-up. The message says what arrived and what to change."""
+
+
+class FrameError(NopaError):
+    """One frame cannot be used; the stream goes on. `cause` is the short name under which it is counted."""
+
+    def __init__(self, cause: str, message: str) -> None:
+        super().__init__(message)
+        self.cause = cause

@@ -1,0 +1,41 @@
+"""One posed RGB-D frame."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nopa_ros.core.camera import Camera
+from nopa_ros.core.errors import FrameError
+from nopa_ros.core.pose import check_pose
+
+_UNTIMED_START_NS, _UNTIMED_PERIOD_NS = 10**18, 10**8
+
+
+def untimed_stamp_ns(index: int) -> int:
+    """The stamp of frame `index` of an input that has no clock, such as a 3RScan scan: 10 Hz from a fixed start."""
+    return _UNTIMED_START_NS + index * _UNTIMED_PERIOD_NS
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """Depth shares the colour camera's optical centre and axes, but may have its own size and pinhole intrinsics."""
+
+    index: int  #: counts the input's colour images from 0
+    stamp_ns: int
+    color: np.ndarray | None  #: (H, W, 3) uint8 RGB, or None where no stage needs it
+    depth_m: np.ndarray  #: (h, w) float32; zero, NaN and infinity mean no reading
+    camera: Camera
+    depth_camera: Camera
+    world_T_camera: np.ndarray  #: (4, 4); optical axes: x right, y down, z forward
+    camera_name: str = "camera"
+
+    def __post_init__(self) -> None:
+        check_pose(self.world_T_camera)
+        shape = (self.depth_camera.height, self.depth_camera.width)
+        if self.depth_m.shape != shape or self.depth_m.dtype.kind != "f":
+            got = f"{self.depth_m.dtype} {self.depth_m.shape}"
+            raise FrameError("bad_depth", f"depth is {got}; its calibration expects float metres of shape {shape}")
+        shape3 = (self.camera.height, self.camera.width, 3)
+        if self.color is not None and (self.color.shape != shape3 or self.color.dtype != np.uint8):
+            got = f"{self.color.dtype} {self.color.shape}"
+            raise FrameError("bad_image", f"colour is {got}; its calibration expects uint8 of shape {shape3}")

@@ -1,0 +1,56 @@
+"""The 3D scene graph: a snapshot that is usable without the mapper. Lengths are metres in `frame_id`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+Source = Literal["observed", "propagated", "geometric"]
+Vector = tuple[float, float, float]
+
+
+class Box(NamedTuple):
+    """An oriented box whose own z axis points up."""
+
+    center: Vector
+    size: Vector
+    orientation: tuple[float, float, float, float]  #: quaternion x, y, z, w
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class SceneObject:
+    id: int
+    label: str
+    score: float
+    centroid: Vector
+    particles: np.ndarray  #: (n, 3)
+    box: Box
+    sightings: int = 0
+    first_seen_ns: int = 0
+    last_seen_ns: int = 0
+
+
+class Relation(NamedTuple):
+    """`subject predicate object`, as in "cup on table"; both are object ids."""
+
+    subject: int
+    object: int
+    predicate: str
+    score: float
+    source: Source
+
+
+@dataclass(frozen=True, eq=False)
+class SceneGraph:
+    frame_id: str
+    objects: Sequence[SceneObject]
+    relations: Sequence[Relation]
+    merged: Mapping[int, int] = field(default_factory=dict)  #: retired id to the id that took it in
+    camera_path: np.ndarray = field(default_factory=lambda: np.zeros((0, 3)))
+    stats: Mapping[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def by_id(self) -> Mapping[int, SceneObject]:
+        return {item.id: item for item in self.objects}

@@ -1,0 +1,1 @@
+"""Scene graphs scored against ground truth."""

@@ -1,0 +1,56 @@
+"""Whether an object is real: it is detected when it should be, and depth does not see through it."""
+
+import numpy as np
+
+from nopa_ros.config import FusionConfig
+from nopa_ros.fusion.compare import Comparison
+
+MAX_DWELL = 6  #: keyframes from one viewpoint that count for or against an object
+_MEMORY = 30  # plain views over which hits and misses fade
+_PLAIN_VIEW, _RANGE_SLACK = 0.3, 1.3  # share of particles shown; times the range of the farthest detection
+_PIERCED, _PIERCED_TO_SHOWN, _GONE = 0.4, 1.5, 3
+_LARGE = 0.04  # spread as an angle: too large for an error of pose to see past
+_PATIENCE = 1000  # keyframes for which an object waits for the sightings that would publish it
+
+
+def count_sighting(rows: np.ndarray, counted: np.ndarray) -> None:
+    hits, misses = rows["hits"], rows["misses"]
+    hits += counted
+    fade = _MEMORY / np.maximum(hits + misses, _MEMORY)
+    hits *= fade
+    misses *= fade
+    rows["gone"] = 0
+
+
+def count_absence(rows: np.ndarray, missed: np.ndarray, seen: Comparison) -> np.ndarray:
+    """Count this keyframe against the `missed` objects that it should have shown. Returns which to remove.
+
+    An object that is hidden, out of view, or much farther than it was ever detected from, loses nothing.
+    """
+    ranges, spreads = seen.ranges[len(seen.reach) :], seen.spreads[len(seen.reach) :]
+    farthest, misses, dwell = rows["farthest_m"], rows["misses"], rows["dwell"]
+    plain = missed & (seen.shown > _PLAIN_VIEW) & (ranges < _RANGE_SLACK * farthest) & (dwell < MAX_DWELL)
+    misses += plain
+    dwell += plain
+    rows["changed"] |= plain
+    judged = missed & (ranges <= np.maximum(farthest * 1.05, spreads / _LARGE))
+    vanished = judged & (seen.pierced > np.maximum(_PIERCED, _PIERCED_TO_SHOWN * seen.shown))
+    rows["gone"] = gone = (rows["gone"] + vanished) * (vanished | (seen.shown < _PLAIN_VIEW))
+    hopeless = (rows["sightings"] < _GONE) & (misses > 4 * rows["hits"]) | (misses > 3 * _MEMORY)
+    return np.asarray((gone >= np.minimum(rows["sightings"], _GONE)) | hopeless)
+
+
+def established(rows: np.ndarray, keyframes: int, config: FusionConfig) -> np.ndarray:
+    """Those to publish. A map only a few keyframes old cannot ask for more sightings than that."""
+    often = rows["hits"] >= config.min_detection_rate * (rows["hits"] + rows["misses"])
+    return np.asarray(often & (rows["sightings"] >= min(config.min_sightings, keyframes)))
+
+
+def abandoned(rows: np.ndarray, keyframe: int, config: FusionConfig) -> np.ndarray:
+    """Glimpses that were never confirmed, which would otherwise pile up."""
+    return np.asarray((rows["sightings"] < config.min_sightings) & (rows["last_keyframe"] < keyframe - _PATIENCE))
+
+
+def belief(rows: np.ndarray) -> np.ndarray:
+    """From 0 to 1: rises with every hit, and falls with every miss."""
+    return np.asarray(rows["hits"] / (rows["hits"] + 0.5 * rows["misses"] + 1))

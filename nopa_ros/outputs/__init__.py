@@ -1,0 +1,1 @@
+"""Scene graphs to and from files, pictures and text."""

@@ -1,0 +1,129 @@
+"""`graph.json`."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import orjson
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from nopa_ros.core.errors import NopaError
+from nopa_ros.core.files import atomic_write, read_text
+from nopa_ros.core.graph import Box, Relation, SceneGraph, SceneObject, Source, Vector
+from nopa_ros.core.validation import explain
+
+FORMAT, VERSION = "nopa-scene-graph", 1
+_DECIMALS = 4
+
+
+def _rounded(values: Any, decimals: int = _DECIMALS) -> np.ndarray:
+    return np.ascontiguousarray(values, np.float64).round(decimals)
+
+
+def object_record(item: SceneObject, particles: bool = True) -> dict[str, Any]:
+    box = {name: [round(value, 6 if name == "orientation" else _DECIMALS) for value in values] for name, values in item.box._asdict().items()}
+    return {
+        "id": item.id,
+        "label": item.label,
+        "score": round(item.score, _DECIMALS),
+        "centroid": [round(value, _DECIMALS) for value in item.centroid],
+        "box": box,
+        "sightings": item.sightings,
+        "first_seen_ns": item.first_seen_ns,
+        "last_seen_ns": item.last_seen_ns,
+    } | ({"particles": _rounded(item.particles)} if particles else {})
+
+
+def graph_bytes(graph: SceneGraph) -> bytes:
+    record = {
+        "format": FORMAT,
+        "version": VERSION,
+        "frame_id": graph.frame_id,
+        "objects": [object_record(item) for item in graph.objects],
+        "relations": [r._replace(score=round(r.score, _DECIMALS))._asdict() for r in graph.relations],
+        "merged": {str(old): new for old, new in graph.merged.items()},
+        "camera_path": _rounded(graph.camera_path),
+        "stats": dict(graph.stats),
+    }
+    return orjson.dumps(record, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE)
+
+
+def save_graph(graph: SceneGraph, path: Path | str) -> None:
+    with atomic_write(Path(path)) as stream:
+        stream.write(graph_bytes(graph))
+
+
+class _Model(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+
+class _Object(_Model):
+    id: int
+    label: str
+    score: float
+    centroid: Vector
+    particles: Any = ()  # NumPy checks these: they are nearly all of the file
+    box: Box | None = None
+    sightings: int = 0
+    first_seen_ns: int = 0
+    last_seen_ns: int = 0
+
+    def build(self) -> SceneObject:
+        particles = _points(self.particles, f"the particles of object {self.id}")
+        box = self.box
+        if box is None:
+            extent = particles if len(particles) else np.array([self.centroid])
+            low, high = extent.min(0), extent.max(0)
+            box = Box(tuple(((low + high) / 2).tolist()), tuple((high - low).tolist()), (0.0, 0.0, 0.0, 1.0))
+        seen = self.sightings, self.first_seen_ns, self.last_seen_ns
+        return SceneObject(self.id, self.label, self.score, self.centroid, particles, box, *seen)
+
+
+class _Relation(_Model):
+    subject: int
+    object: int
+    predicate: str
+    score: float
+    source: Source = "observed"
+
+
+class _Graph(_Model):
+    format: Literal["nopa-scene-graph"]
+    version: Literal[1]
+    frame_id: str
+    objects: list[_Object]
+    relations: list[_Relation] = []
+    merged: dict[int, int] = {}
+    camera_path: Any = ()
+    stats: dict[str, Any] = {}
+
+
+def _points(values: Any, what: str) -> np.ndarray:
+    try:
+        points = np.array(values, np.float64).reshape(len(values), 3)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ValueError(f"{what} must be a list of [x, y, z]") from error
+    if not np.isfinite(points).all():
+        raise ValueError(f"{what} must be finite")
+    return points
+
+
+def load_graph(path: Path | str) -> SceneGraph:
+    try:
+        record = orjson.loads(read_text(Path(path)))
+        version = record.get("version") if isinstance(record, dict) and record.get("format") == FORMAT else None
+        if isinstance(version, int) and version > VERSION:
+            raise NopaError(f"{path} is format version {version}, newer than this release's {VERSION}; upgrade nopa_ros")
+        parsed = _Graph.model_validate(record)
+        objects = [item.build() for item in parsed.objects]
+        relations = [Relation(r.subject, r.object, r.predicate, r.score, r.source) for r in parsed.relations]
+        camera_path = _points(parsed.camera_path, "camera_path")
+        graph = SceneGraph(parsed.frame_id, objects, relations, parsed.merged, camera_path, parsed.stats)
+        if len(graph.by_id) < len(objects):
+            raise ValueError("two objects have the same id")
+        if unknown := {end for relation in relations for end in relation[:2]} - graph.by_id.keys():
+            raise ValueError(f"a relation names object {min(unknown)}, which is not there")
+    except ValueError as error:
+        reason = explain(error) if isinstance(error, ValidationError) else error
+        raise NopaError(f"{path} is not a scene graph file: {reason}") from error
+    return graph

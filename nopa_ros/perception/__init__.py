@@ -1,0 +1,1 @@
+"""Colour images to 2D scene graphs."""

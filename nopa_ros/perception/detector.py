@@ -1,0 +1,38 @@
+"""The one protocol that every source of 2D scene graphs follows, and what is kept of its output."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from nopa_ros.config import DetectorConfig
+from nopa_ros.core.graph2d import SceneGraph2D
+
+
+class Picture(NamedTuple):
+    color: np.ndarray | None  #: (H, W, 3) uint8 RGB; None only for a detector that does not need it
+    stamp_ns: int
+    frame: int | None  #: counts colour images offline; None on a live stream
+
+
+class Detector(Protocol):
+    needs_color: bool
+    description: str
+
+    def detect(self, picture: Picture, config: DetectorConfig) -> SceneGraph2D:
+        """May leave out what scores below `config.min_score`. Raises FrameError to skip the frame."""
+
+
+def select(graph: SceneGraph2D, config: DetectorConfig) -> SceneGraph2D:
+    """Apply the score threshold, the class lists and the limit on relations."""
+    confident = (graph.scores >= np.float32(config.min_score)).tolist()
+    keep = [
+        i
+        for i, label in enumerate(map(str.casefold, graph.labels))
+        if confident[i] and label not in config.ignore and (label in config.allow or not config.allow)
+    ]
+    if len(keep) < len(confident):
+        graph = graph.subset(keep)
+    if graph.relations and len(graph.relations) > config.max_relations:
+        best = sorted(graph.relations, key=lambda relation: -relation.score)[: config.max_relations]
+        graph = SceneGraph2D(graph.labels, graph.scores, graph.boxes, best)
+    return graph

@@ -1,0 +1,22 @@
+"""The detector that the settings name. Recorded detections load without torch or transformers."""
+
+from pathlib import Path
+
+from nopa_ros.config import Config
+from nopa_ros.perception.detector import Detector
+
+
+def load_detector(config: Config) -> Detector:
+    if config.detections:
+        from nopa_ros.perception.recorded import RecordedDetector
+
+        return RecordedDetector.from_file(Path(config.detections).expanduser())
+    from nopa_ros.perception.egtr.checkpoint import is_checkpoint
+
+    if is_checkpoint(Path(config.model).expanduser()):
+        from nopa_ros.perception.egtr.detector import EgtrDetector
+
+        return EgtrDetector.load(config)
+    from nopa_ros.perception.huggingface import HuggingFaceDetector
+
+    return HuggingFaceDetector.load(config)

@@ -1,0 +1,24 @@
+"""An RGB image as a network's input, prepared on the device."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import interpolate
+
+IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+class Preprocessor:
+    def __init__(self, mean: Sequence[float], std: Sequence[float], device: torch.device, scale: float = 1 / 255) -> None:
+        self._device = device
+        mean_, std_ = (torch.tensor(list(values), device=device).view(1, -1, 1, 1) for values in (mean, std))
+        self._gain, self._offset = scale / std_, -mean_ / std_
+
+    def __call__(self, rgb: np.ndarray, size: tuple[int, int]) -> Tensor:
+        """(1, 3, height, width) float32. The image crosses to the device as bytes, a quarter of the size."""
+        pixels = torch.from_numpy(np.require(rgb, requirements="CW")).to(self._device).permute(2, 0, 1)[None]
+        if rgb.shape[:2] != size:
+            pixels = interpolate(pixels.float(), size, mode="bilinear", antialias=True).round_()
+        return torch.addcmul(self._offset, pixels, self._gain).contiguous()

@@ -1,0 +1,1 @@
+"""The nodes and their messages. The only package that imports ROS."""

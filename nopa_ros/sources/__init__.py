@@ -1,0 +1,1 @@
+"""Bags, data sets and the simulated room, read as frames."""

@@ -1,0 +1,108 @@
+"""A colour and a depth message, their calibrations and TF, put together as a frame. Used live and on bags."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from nopa_ros.config import Config
+from nopa_ros.core.errors import FrameError
+from nopa_ros.core.frame import Frame
+from nopa_ros.core.pose import BODY_T_OPTICAL, level_frame, pose_matrix
+from nopa_ros.core.tally import Tally
+from nopa_ros.sources.calibration import camera_from_info, register_depth, undistort_depth
+from nopa_ros.sources.images import color_from_message, depth_from_message
+from nopa_ros.sources.topics import CameraTopics
+
+#: (target frame, source frame, stamp) to target_T_source; raises FrameError.
+Lookup = Callable[[str, str, int], np.ndarray]
+
+
+def stamp_ns(message: Any) -> int:
+    return int(message.header.stamp.sec) * 10**9 + int(message.header.stamp.nanosec)
+
+
+def transform_parts(transform: Any) -> tuple[float, ...]:
+    """A geometry_msgs/Transform as x, y, z, qx, qy, qz, qw."""
+    t, q = transform.translation, transform.rotation
+    return t.x, t.y, t.z, q.x, q.y, q.z, q.w
+
+
+def transform_matrix(transform: Any) -> np.ndarray:
+    parts = transform_parts(transform)
+    return pose_matrix(parts[:3], parts[3:])
+
+
+@contextmanager
+def _blaming(topic: str) -> Iterator[None]:
+    try:
+        yield
+    except FrameError as error:
+        raise FrameError(error.cause, f"{topic}: {error}") from error
+
+
+class FrameAssembler:
+    def __init__(self, config: Config, topics: CameraTopics, lookup: Lookup) -> None:
+        self._config, self._topics, self._lookup = config.camera, topics, lookup
+        self._up = level_frame(config.up_axis)[:, 2]
+        self.notes = Tally()
+
+    def frame_of(self, message: Any) -> str:
+        return self._config.frame or str(message.header.frame_id).lstrip("/")
+
+    def locate(self, color: Any, depth: Any, world_frame: str) -> tuple[np.ndarray, np.ndarray | None]:
+        """world_T_camera at the colour's stamp, and color_T_depth if the depth has a frame of its own."""
+        stamp, frame, depth_frame = stamp_ns(color), self.frame_of(color), self.frame_of(depth)
+        if stamp <= 0:
+            raise FrameError("zero_stamp", f"{self._topics.color} is stamped 0; its driver must stamp its images")
+        if not frame:
+            raise FrameError("no_frame_id", f"{self._topics.color} has an empty frame_id; set camera.frame")
+        axes = BODY_T_OPTICAL if self._config.frame_convention == "body" else np.eye(4)
+        world_T_camera = self._lookup(world_frame, frame, stamp) @ axes
+        if "optical" not in frame and world_T_camera[:3, 2] @ self._up > 0.8:
+            self.notes.add(
+                "body_frame",
+                f"the camera frame {frame!r} looks straight up; if its x axis points forward, "
+                "set camera.frame_convention to body, or camera.frame to the optical frame",
+            )
+        if depth_frame in ("", frame):
+            return world_T_camera, None
+        if not self._topics.depth_info:
+            raise FrameError(
+                "unaligned_depth",
+                f"depth is in frame {depth_frame!r}, colour in {frame!r}, and the depth has no CameraInfo; set "
+                "camera.depth_topic to the aligned topic (such as aligned_depth_to_color/image_raw), "
+                "or set camera.depth_info_topic",
+            )
+        return world_T_camera, axes.T @ self._lookup(frame, depth_frame, stamp) @ axes
+
+    def build(
+        self, index: int, color: Any, depth: Any, infos: dict[str, Any], poses: tuple[np.ndarray, np.ndarray | None]
+    ) -> Frame:
+        """`infos` holds the latest CameraInfo of each topic; `poses` comes from `locate`."""
+        topics, (world_T_camera, color_T_depth) = self._topics, poses
+        for topic in (topics.color_info, topics.depth_info):
+            if topic and topic not in infos:
+                raise FrameError("no_camera_info", f"no CameraInfo has arrived on {topic}")
+        with _blaming(topics.color):
+            rgb = color_from_message(color, compressed=hasattr(color, "format"))
+        with _blaming(topics.depth):
+            depth_m = depth_from_message(depth, hasattr(depth, "format"), self._config.depth_scale)
+        with _blaming(topics.color_info):
+            camera = camera_from_info(infos[topics.color_info], rgb.shape, "rect" in _name(topics.color), self.notes)
+        with _blaming(topics.depth_info or topics.depth):
+            if topics.depth_info:
+                rectified = "rect" in _name(topics.depth)
+                depth_camera = camera_from_info(infos[topics.depth_info], depth_m.shape, rectified, self.notes)
+            else:
+                depth_camera = camera.fitted_to(depth_m.shape[1], depth_m.shape[0])
+        depth_m, depth_camera = undistort_depth(depth_m, depth_camera)
+        if color_T_depth is not None:
+            depth_m = register_depth(depth_m, depth_camera, color_T_depth)
+        return Frame(index, stamp_ns(color), rgb, depth_m, camera, depth_camera, world_T_camera, self.frame_of(color))
+
+
+def _name(topic: str) -> str:
+    """The end of a topic, where `rect` marks a rectified image."""
+    return "/".join(topic.removesuffix("/compressed").removesuffix("/compressedDepth").split("/")[-2:])

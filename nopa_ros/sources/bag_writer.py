@@ -1,0 +1,54 @@
+"""Frames written as an ordinary ROS 2 bag."""
+
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from rosbags.interfaces import Connection, Qos, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
+from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
+from rosbags.typesys import Stores, get_typestore
+
+from nopa_ros.core.errors import NopaError
+from nopa_ros.core.frame import Frame
+from nopa_ros.sources.bag_reader import DATASET_KEY
+from nopa_ros.sources.base import Source
+from nopa_ros.sources.playback import driver_messages
+
+
+def _qos(latched: bool) -> Qos:
+    durability, unset = QosDurability.TRANSIENT_LOCAL if latched else QosDurability.VOLATILE, QosTime(0, 0)
+    reliable, automatic = QosReliability.RELIABLE, QosLiveliness.AUTOMATIC
+    return Qos(QosHistory.KEEP_LAST, 10, reliable, durability, unset, unset, automatic, unset, False)
+
+
+def write_bag(path: Path, source: Source, frames: Iterable[Frame]) -> int:
+    """Write `frames` of `source` to a new MCAP bag, which appears only once it is complete. Returns their count."""
+    if path.exists():
+        raise NopaError(f"{path} exists; choose a new name for the bag")
+    types = get_typestore(Stores.ROS2_JAZZY)
+
+    def make(kind: str, /, **fields: Any) -> Any:
+        return types.types[kind](**fields)
+
+    path.absolute().parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.absolute().parent, prefix=".partial-") as folder:
+        # Version 8 writes QoS in the form that Humble reads too.
+        writer = Writer(Path(folder) / path.name, version=8, storage_plugin=StoragePlugin.MCAP)
+        writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
+        if source.dataset:
+            writer.set_custom_data(DATASET_KEY, source.dataset)
+        connections: dict[str, Connection] = {}
+        count = 0
+        with writer:
+            for count, frame in enumerate(frames, 1):
+                for topic, message in driver_messages(make, frame, source.frame_id, count == 1).items():
+                    kind = message.__msgtype__
+                    if topic not in connections:
+                        qos = [_qos(latched=topic == "/tf_static")]
+                        connections[topic] = writer.add_connection(topic, kind, typestore=types, offered_qos_profiles=qos)
+                    writer.write(connections[topic], frame.stamp_ns, types.serialize_cdr(message, kind))
+        if not count:
+            raise NopaError(f"no frame could be read: {source.drops.commonest()}")
+        (Path(folder) / path.name).rename(path)
+    return count

@@ -1,0 +1,129 @@
+"""A 3RScan or ReplicaSSG scan, unpacked or as the `sequence.zip` that 3RScan ships."""
+
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from nopa_ros.config import Config
+from nopa_ros.core.camera import Camera
+from nopa_ros.core.errors import MAX_FILE_BYTES, FrameError, NopaError
+from nopa_ros.core.frame import Frame, untimed_stamp_ns
+from nopa_ros.core.pose import check_pose, level_frame, pose_matrix, pose_parts
+from nopa_ros.sources.base import FrameLoader, Source
+from nopa_ros.sources.images import color_from_file, decode_file, depth_in_metres
+
+T = TypeVar("T")
+_STORED_T_UPRIGHT = np.array([[0, 1, 0, 0], [-1, 0, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]], dtype=float)
+
+
+def find_sequence(path: Path) -> Path | None:
+    """The folder or zip that holds the frames of the scan at `path`, if it is a scan."""
+    for folder in (path / "sequence", path):
+        if (folder / "_info.txt").is_file():
+            return folder
+    return next((file for file in (path / "sequence.zip", path) if file.suffix == ".zip" and file.is_file()), None)
+
+
+def _parse_pose(data: bytes) -> np.ndarray:
+    numbers = re.sub(r"#.*", "", data.decode("utf-8-sig")).replace(",", " ").split()
+    if len(numbers) != 16:
+        raise ValueError(f"a pose has 16 numbers, not {len(numbers)}")
+    pose = np.array(numbers, float).reshape(4, 4)
+    check_pose(pose)
+    return pose_matrix(*pose_parts(pose))  # exactly rigid, as it would be after a trip through TF
+
+
+def _parse_info(data: bytes) -> tuple[Camera, Camera, float]:
+    """The colour camera, the depth camera, and metres per depth unit."""
+    info = dict(re.findall(r"^\s*m_(\S+?)[ \t]*=([^#\r\n]*)", data.decode("utf-8-sig"), re.MULTILINE))
+
+    def numbers(key: str, count: int) -> list[float]:
+        values = [float(word) for word in info.get(key, "").split()]
+        if len(values) != count or not np.isfinite(values).all() or values[0] <= 0:
+            raise ValueError(f"m_{key} must be {count} number(s), the first above 0")
+        return values
+
+    def camera(kind: str) -> Camera:
+        k = numbers(f"calibration{kind.title()}Intrinsic", 16)
+        return Camera(int(numbers(f"{kind}Width", 1)[0]), int(numbers(f"{kind}Height", 1)[0]), k[0], k[5], k[2], k[6])
+
+    return camera("color"), camera("depth"), 1 / numbers("depthShift", 1)[0]
+
+
+class ScanSource(Source):
+    def __init__(self, sequence: Path, config: Config) -> None:
+        super().__init__()
+        self._sequence, self._files = sequence, self._list(sequence)
+        self._pose_suffix = ".slam.pose.txt" if config.camera.poses == "slam" else ".pose.txt"
+        self._camera, self._depth_camera, scale = self._read("_info.txt", _parse_info, "bad_info")
+        self._scale = config.camera.depth_scale or scale
+        found = (re.fullmatch(r"(frame-(\d+))\.color\.jpg", name) for name in self._files)
+        self.stems = [match[1] for match in sorted(filter(None, found), key=lambda match: int(match[2]))]
+        if not any(stem + self._pose_suffix in self._files for stem in self.stems):
+            raise NopaError(f"{sequence} has no frame-NNNNNN.color.jpg with a frame-NNNNNN{self._pose_suffix}")
+        self.length, self.frame_id = len(self.stems), config.world_frame or self.frame_id
+        sizes = {(camera.width, camera.height) for camera in (self._camera, self._depth_camera)}
+        rendered = any(name.endswith(".rendered.depth.png") for name in self._files)
+        self.dataset = "3RScan" if len(sizes) > 1 or rendered else "ReplicaSSG"
+        self._sideways = config.camera.sideways == "on" or (
+            config.camera.sideways == "auto" and self.dataset == "3RScan" and not self._upright(config.up_axis)
+        )
+
+    @staticmethod
+    def _list(sequence: Path) -> dict[str, Callable[[], bytes]]:
+        if sequence.is_dir():
+            return {file.name: file.read_bytes for file in sequence.iterdir()}
+        try:
+            archive = zipfile.ZipFile(sequence)
+        except zipfile.BadZipFile as error:
+            raise NopaError(f"{sequence} is not a complete zip file") from error
+        members = [member for member in archive.infolist() if member.file_size <= MAX_FILE_BYTES]
+        files: dict[str, Callable[[], bytes]] = {Path(m.filename).name: partial(archive.read, m) for m in members}
+        if (extras := sequence.with_suffix("")).is_dir():  # rendered depth or SLAM poses beside the zip
+            files |= ScanSource._list(extras)
+        return files
+
+    def _read(self, name: str, parse: Callable[[bytes], T], cause: str) -> T:
+        if name not in self._files:
+            raise FrameError(cause, f"{self._sequence} lacks {name}")
+        try:
+            return parse(self._files[name]())
+        except (OSError, ValueError, zipfile.BadZipFile, zlib.error, FrameError) as error:
+            raise FrameError(cause, f"{self._sequence / name}: {error}") from error
+
+    def _upright(self, up_axis: str) -> bool:
+        """Whether the poses show that the images' rows already run down."""
+        downs = []
+        for stem in self.stems[:: max(1, self.length // 20)]:
+            with suppress(FrameError):
+                rotation = self._read(stem + self._pose_suffix, _parse_pose, "bad_pose")[:3, :3]
+                downs.append(-level_frame(up_axis)[:, 2] @ rotation)
+        x_down, y_down, _ = np.mean(downs or [np.zeros(3)], axis=0)
+        return bool(y_down > max(0.5, x_down))
+
+    def loaders(self) -> Iterator[FrameLoader]:
+        return (partial(self._load, index) for index in range(self.length))
+
+    def _load(self, index: int, color: bool) -> Frame:
+        stem, camera, depth_camera = self.stems[index], self._camera, self._depth_camera
+        pose = self._read(stem + self._pose_suffix, _parse_pose, "bad_pose")
+        rgb = self._read(f"{stem}.color.jpg", color_from_file, "bad_image") if color else None
+        if (rendered := f"{stem}.rendered.depth.png") in self._files:
+            raw, depth_camera = self._read(rendered, decode_file, "bad_image"), camera
+            if raw.shape == (camera.width, camera.height):  # 3RScan's renderer saves it already turned
+                raw = np.rot90(raw)
+        else:
+            raw = self._read(f"{stem}.depth.pgm", decode_file, "bad_image")
+        if self._sideways:
+            rgb = None if rgb is None else np.ascontiguousarray(np.rot90(rgb, -1))
+            raw, pose = np.rot90(raw, -1), pose @ _STORED_T_UPRIGHT
+            camera, depth_camera = camera.turned_clockwise(), depth_camera.turned_clockwise()
+        depth_m = depth_in_metres(np.ascontiguousarray(raw), self._scale)
+        return Frame(index, untimed_stamp_ns(index), rgb, depth_m, camera, depth_camera, pose)

@@ -1,0 +1,98 @@
+"""Which topics make up the RGB-D camera, in a bag or on a live graph."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from os.path import commonprefix
+
+from nopa_ros.config import CameraConfig
+from nopa_ros.core.errors import NopaError
+
+IMAGE, COMPRESSED, INFO = (f"sensor_msgs/msg/{name}" for name in ("Image", "CompressedImage", "CameraInfo"))
+_TRANSPORT = re.compile(r"/(compressed|compressedDepth)$")
+_COLOR_WORDS, _OTHER_WORDS = "color|colour|rgb(?!d)", "infra|/ir(/|$|_)|gray|mono|confidence|disparity|right|fisheye"
+
+
+@dataclass(frozen=True)
+class CameraTopics:
+    color: str
+    depth: str
+    color_info: str
+    depth_info: str  #: empty when the depth has no calibration of its own
+
+
+def _base(topic: str) -> str:
+    return _TRANSPORT.sub("", topic)
+
+
+def _is_depth(topic: str) -> bool:
+    """By the last two names only: a whole camera may be called `depth_camera`."""
+    *_, folder, name = ["", *_base(topic).lower().split("/")]
+    if "depth" in name:
+        return True
+    return not re.search(_COLOR_WORDS, name) and ("depth" in folder and "cam" not in folder or folder == "stereo")
+
+
+def _prefer(topics: list[str], pattern: str, wanted: bool = True) -> list[str]:
+    """Narrow the choice by a pattern, unless that leaves nothing or the topics belong to different cameras."""
+    return [topic for topic in topics if bool(re.search(pattern, topic.lower())) == wanted] or topics
+
+
+def _only(candidates: list[str], what: str, setting: str, everything: list[str]) -> str:
+    if len(candidates) == 1:
+        return candidates[0]
+    found = f"there are several {what} topics" if candidates else f"there is no {what} topic"
+    raise NopaError(f"{found}; set camera.{setting} to one of: {', '.join(candidates or everything) or '(none)'}")
+
+
+def _nearest(topic: str, others: list[str]) -> list[str]:
+    """Those that share the longest namespace with `topic`."""
+    shared = [len(commonprefix([topic.split("/"), other.split("/")])) for other in others]
+    return [other for other, length in zip(others, shared, strict=True) if length == max(shared)]
+
+
+def _given(topic: str, setting: str, available: list[str]) -> str:
+    """A topic that the user named. Without a transport suffix, any transport that exists will do."""
+    topic = "/" + topic.lstrip("/")
+    for name in (topic, f"{topic}/compressedDepth", f"{topic}/compressed"):
+        if name in available:
+            return name
+    raise NopaError(f"camera.{setting} is {topic}, which is not there; there are: {', '.join(available) or '(none)'}")
+
+
+def _beside(image: str, infos: list[str]) -> str:
+    folder = _base(image).rpartition("/")[0]
+    return next((name for name in (f"{_base(image)}/camera_info", f"{folder}/camera_info") if name in infos), "")
+
+
+def choose_topics(types: Mapping[str, str], config: CameraConfig) -> CameraTopics:
+    """Fill in what `config` leaves empty from `types` (topic to message type), or list the candidates."""
+    images = sorted(topic for topic, kind in types.items() if kind in (IMAGE, COMPRESSED))
+    infos = sorted(topic for topic, kind in types.items() if kind == INFO)
+    streams = sorted({_base(topic) for topic in images})
+    depths = [stream for stream in streams if _is_depth(stream)]
+
+    color = config.color_topic
+    if not color:
+        colors = _prefer([stream for stream in streams if stream not in depths], _OTHER_WORDS, wanted=False)
+        colors = _prefer(_nearest("/" + config.depth_topic.lstrip("/"), colors) if config.depth_topic else colors, _COLOR_WORDS)
+        if len({stream.rpartition("/")[0] for stream in colors}) == 1:
+            colors = _prefer(colors, "rect")
+        color = _only(colors, "colour", "color_topic", images)
+    color = _given(color, "color_topic", [topic for topic in images if not topic.endswith("/compressedDepth")])
+
+    depth = config.depth_topic or _only(
+        _prefer(_prefer(_nearest(color, depths), "aligned_depth_to_color|registered"), "rect"),
+        "depth",
+        "depth_topic",
+        images,
+    )
+    depth = _given(depth, "depth_topic", images)
+
+    color_info = config.camera_info_topic or _beside(color, infos)
+    if not color_info:
+        color_infos = [info for info in infos if not _is_depth(info) or re.search("aligned|registered", info)]
+        color_info = _only(_nearest(color, color_infos), "colour CameraInfo", "camera_info_topic", infos)
+    color_info = _given(color_info, "camera_info_topic", infos)
+    depth_info = _given(config.depth_info_topic, "depth_info_topic", infos) if config.depth_info_topic else _beside(depth, infos)
+    return CameraTopics(color, depth, color_info, "" if depth_info == color_info else depth_info)

@@ -1,0 +1,88 @@
+"""A folder in the layout of the TUM RGB-D benchmark."""
+
+import heapq
+import logging
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from nopa_ros.config import Config
+from nopa_ros.core.camera import Camera
+from nopa_ros.core.errors import FrameError, NopaError
+from nopa_ros.core.files import content_lines, read_text
+from nopa_ros.core.frame import Frame
+from nopa_ros.sources.base import FrameLoader, Source
+from nopa_ros.sources.images import color_from_file, decode_file, depth_in_metres
+from nopa_ros.sources.pairing import pair_by_stamp
+from nopa_ros.sources.transforms import Trajectory
+
+#: fx, fy, cx, cy at 640x480, from the benchmark's page on file formats
+_FREIBURG = {"1": (517.3, 516.5, 318.6, 255.3), "2": (520.9, 521.0, 325.1, 249.7), "3": (535.4, 539.2, 320.1, 247.6)}
+_KINECT_DEFAULT = (525.0, 525.0, 319.5, 239.5)
+_DEPTH_SCALE = 1 / 5000
+_MAX_POSE_GAP_S = 1.0
+
+
+def _table(path: Path, layout: str) -> list[tuple[int, int, str]]:
+    """(stamp in nanoseconds, line number, the rest of the line), in order of time."""
+    rows = []
+    for number, line in content_lines(read_text(path)):
+        match = re.fullmatch(r"(\d+\.?\d*(?:[eE][+-]?\d{1,2})?)[\s,]+(\S.*?)(?:\s+#.*)?", line)
+        if not match or Decimal(match[1]) >= 2**32:
+            raise NopaError(f"{path}, line {number}: expected `{layout}` with time in seconds, got {line[:80]!r}")
+        rows.append((int(Decimal(match[1]) * 10**9), number, match[2]))
+    if not rows:
+        raise NopaError(f"{path} has no `{layout}` lines")
+    return sorted(rows)
+
+
+def _trajectory(path: Path) -> Trajectory:
+    layout = "timestamp tx ty tz qx qy qz qw"
+    rows = _table(path, layout)
+    poses = np.empty((len(rows), 7))
+    for pose, (_, number, rest) in zip(poses, rows, strict=True):
+        try:
+            pose[:] = np.array(rest.replace(",", " ").split(), float).reshape(7)
+        except ValueError as error:
+            raise NopaError(f"{path}, line {number}: expected `{layout}`") from error
+    return Trajectory(path.name, np.array([row[0] for row in rows]), poses, _MAX_POSE_GAP_S)
+
+
+class TumSource(Source):
+    def __init__(self, folder: Path, config: Config) -> None:
+        super().__init__()
+        self._folder, self._config = folder, config.camera
+        self._colors, self._depths = (_table(folder / name, "timestamp filename") for name in ("rgb.txt", "depth.txt"))
+        self._trajectory = _trajectory(folder / "groundtruth.txt")
+        self.length, self.frame_id = len(self._colors), config.world_frame or self.frame_id
+        sensor = re.search(r"(?:freiburg|fr)([123])", folder.resolve().name + read_text(folder / "rgb.txt")[:200])
+        self._assumed = _FREIBURG[sensor[1]] if sensor else _KINECT_DEFAULT
+        if not sensor and not self._config.intrinsics:
+            logging.getLogger("nopa").warning("assuming a Kinect's lens; for another, set camera.intrinsics")
+
+    def loaders(self) -> Iterator[FrameLoader]:
+        images = heapq.merge(
+            ((stamp, False, name) for stamp, _, name in self._colors),
+            ((stamp, True, name) for stamp, _, name in self._depths),
+        )
+        for pair in pair_by_stamp(images, self._config.sync_slop_s, self.drops):
+            yield partial(self._load, *pair)
+
+    def _load(self, index: int, stamp_ns: int, color_name: str, depth_name: str, color: bool) -> Frame:
+        pose, name = self._trajectory.at(stamp_ns), depth_name
+        try:
+            raw = decode_file((self._folder / name.replace("\\", "/")).read_bytes())
+            name = color_name
+            rgb = color_from_file((self._folder / name.replace("\\", "/")).read_bytes()) if color else None
+        except (OSError, ValueError, FrameError) as error:
+            raise FrameError("bad_image", f"{name}: {error}") from error
+        depth_m = depth_in_metres(raw, self._config.depth_scale or (_DEPTH_SCALE if raw.dtype.kind != "f" else 0))
+        if not self._config.intrinsics and depth_m.shape != (480, 640):
+            raise FrameError("uncalibrated", "the images are not a Kinect's 640x480; set camera.intrinsics=fx,fy,cx,cy")
+        fx, fy, cx, cy = self._config.intrinsics or self._assumed
+        camera = Camera(depth_m.shape[1], depth_m.shape[0], fx, fy, cx, cy)
+        return Frame(index, stamp_ns, rgb, depth_m, camera, camera, pose)
