@@ -70,7 +70,7 @@ class DetectorConfig(_Group):
     max_relations: int = _setting(20, "Relations kept from each image, best first.", 0, MAX_RELATIONS, live=True)
     allow: Classes = _setting((), "Keep only these classes. Empty keeps all.", live=True)
     ignore: Classes = _setting((), "Drop these classes.", live=True)
-    backend: Literal["auto", "torch", "openvino", "cuda_graph"] = _setting(
+    backend: Literal["auto", "torch", "openvino"] = _setting(
         "auto", "What runs the model. `auto` is OpenVINO on an x86 CPU and plain torch elsewhere."
     )
     half_precision: Switch = _setting("auto", "16-bit inference. `auto` is on for a CPU with bf16, and off on CUDA.")
@@ -143,7 +143,7 @@ class Config(_Group):
     model: str = _setting("facebook/detr-resnet-50", "A Hugging Face detector, or an RT-DETR-EGTR folder or zip.")
     detections: str = _setting("", "A file of recorded 2D scene graphs to use in place of the model.")
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$", description="`auto`, `cpu`, `cuda` or `cuda:N`.")
-    seed: int = _setting(0, "The same seed and input give the same graph.", 0, 2**63 - 1)
+    seed: int = _setting(0, "The same seed and input give the same graph.", 0, 2**31 - 1)
     world_frame: FrameName = _setting("", "The graph's frame. Empty is `map` live, and a bag's root frame offline.")
     up_axis: Literal["x", "y", "z", "-x", "-y", "-z"] = _setting("z", "The world frame's axis that points up.")
     camera: CameraConfig = CameraConfig()

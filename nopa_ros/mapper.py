@@ -9,7 +9,7 @@ import numpy as np
 
 from nopa_ros.config import DEFAULT_WORLD_FRAME, Config, load_config
 from nopa_ros.core.errors import NopaError
-from nopa_ros.core.frame import Frame
+from nopa_ros.core.frame import Frame, depth_out_of_range
 from nopa_ros.core.graph import SceneGraph
 from nopa_ros.core.graph2d import SceneGraph2D
 from nopa_ros.core.tally import Tally
@@ -47,8 +47,9 @@ class Mapper:
         start = time.perf_counter()
         self.map.update(frame, select(detections, self.config.detector))
         self._follow(frame)
-        if self.frames % _DEPTH_CHECK_EVERY == 0:
-            self._check_depth(frame)
+        limits = self.config.fusion.min_depth_m, self.config.fusion.max_depth_m
+        if self.frames % _DEPTH_CHECK_EVERY == 0 and (fault := depth_out_of_range(frame, *limits)):
+            self.notes.add("depth_range", fault)
         self.frames += 1
         self._seconds += time.perf_counter() - start
 
@@ -69,17 +70,6 @@ class Mapper:
                         "where they are until depth shows them gone or a detection moves them",
                     )
         self._motion[frame.camera_name] = frame.stamp_ns, position.copy(), velocity
-
-    def _check_depth(self, frame: Frame) -> None:
-        config, step = self.config.fusion, max(1, len(frame.depth_m) // 24)
-        readings = frame.depth_m[::step, ::step]
-        readings = readings[(readings > 0) & (readings < np.inf)]
-        if len(readings) and ((readings > config.min_depth_m) & (readings < config.max_depth_m)).mean() < 0.05:
-            self.notes.add(
-                "depth_range",
-                f"nearly all depth (median {np.median(readings):.4g} m) is outside {config.min_depth_m} to "
-                f"{config.max_depth_m} m; set camera.depth_scale, or fusion.max_depth_m",
-            )
 
     def stats(self) -> dict[str, Any]:
         stats = {"frames_fused": self.frames, "fusion_ms_mean": 1000 * self._seconds / max(self.frames, 1)}

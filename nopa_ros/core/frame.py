@@ -39,3 +39,16 @@ class Frame:
         if self.color is not None and (self.color.shape != shape3 or self.color.dtype != np.uint8):
             got = f"{self.color.dtype} {self.color.shape}"
             raise FrameError("bad_image", f"colour is {got}; its calibration expects uint8 of shape {shape3}")
+
+
+def depth_out_of_range(frame: Frame, low_m: float, high_m: float) -> str:
+    """A complaint if nearly every reading is outside the range, as with depth in the wrong unit; else empty."""
+    step = max(1, len(frame.depth_m) // 24)
+    readings = frame.depth_m[::step, ::step]
+    readings = readings[(readings > 0) & (readings < np.inf)]
+    if not len(readings) or ((readings > low_m) & (readings < high_m)).mean() >= 0.05:
+        return ""
+    return (
+        f"nearly all depth (median {np.median(readings):.4g} m) is out of range ({low_m} to {high_m} m); "
+        "set camera.depth_scale, or fusion.max_depth_m"
+    )

@@ -13,6 +13,7 @@ from nopa_ros.fusion.view import View, upload
 from nopa_ros.fusion.visibility import contradicted
 
 _BOX_SLACK, _POSE_SLACK_M = 0.1, 0.01
+_WIDEN = (np.eye(4) + _BOX_SLACK * np.tile(np.eye(2), (2, 2))).astype(np.float32)
 _MAX_DISTANCE = 0.95  # a box that matches in the image alone was lifted onto something else
 
 
@@ -43,9 +44,8 @@ def merge_particles(
     if not config.carving:
         store.write(slots, kde_resample(old, new, upload(share, device), draw.partners, draw.quantiles))
         return
-    reach = seen.reach[rows]
-    reach += (reach + reach[:, [2, 3, 0, 1]]) * _BOX_SLACK + _POSE_SLACK_M * view.focal / seen.ranges[rows, None]
+    reach = seen.reach.take(rows, 0) @ _WIDEN + _POSE_SLACK_M * view.focal / seen.ranges[rows, None]
     trusted = (seen.hellinger[rows, columns] < _MAX_DISTANCE) | (share >= 1)
-    on_device = upload(np.concatenate([reach.T, [share, trusted]], dtype=np.float32).T[..., None], device)
-    odds = contradicted(seen.sight, upload(columns, device), on_device[:, :4]).add_(on_device[:, 4]).mul_(on_device[:, 5])
+    odds = contradicted(seen.sight, upload(columns, device), upload(reach[..., None], device))
+    odds = odds.add_(upload(np.where(trusted, share, np.float32(-2))[:, None], device))
     store.write(slots, refresh(old, new, odds, draw.lottery))

@@ -14,6 +14,7 @@ from nopa_ros.fusion.view import download, upload
 _SAME_LABEL = 0.2  # share of an object's votes
 _MIN_IOU, _RELABEL_IOU = 0.3, 0.5
 _NESTED, _NESTED_DISTANCE = 0.7, 0.97
+_PART_SIZE, _PART_REACH = 0.8, 2.3  # in spreads of the whole
 _LABEL_GAIN, _HITS_GAIN, _ENOUGH_HITS = 0.3, 0.4, 10
 
 
@@ -47,6 +48,13 @@ def by_distribution(seen: Comparison, same_class: np.ndarray, draw: Draw, config
     return Association(np.where(merges.any(1), np.where(merges, distance, np.inf).argmin(1), -1), affinity)
 
 
+def _part_of(seen: Comparison) -> np.ndarray:
+    """(D, M) a sliver within a larger object's reach, such as one leg of a table at the edge of the image."""
+    count = len(seen.reach)
+    small, large = seen.spreads[:count, None], seen.spreads[count:]
+    return np.asarray((small < _PART_SIZE * large) & (seen.separations() < _PART_REACH * large))
+
+
 def by_projection(
     seen: Comparison, agreement: np.ndarray, hits: np.ndarray, followed: np.ndarray | bool, draw: Draw, config: FusionConfig
 ) -> Association:
@@ -62,9 +70,12 @@ def by_projection(
     nested = (np.maximum(box_inside, object_inside) > _NESTED) & (distance < _NESTED_DISTANCE)
     relabelled = clear & (iou > _RELABEL_IOU) & (agreement >= 0)
     accepted = (same & (clear | nested | followed | (iou > _MIN_IOU)) | relabelled) & usable[:, None]
-    band = same & (distance <= config.hellinger_threshold + config.hellinger_margin) & (usable > accepted.any(1))[:, None]
-    if (affinity := _stage_two(band, seen, draw, config, min(FEW, config.particles))) is not None:
-        accepted |= affinity >= 0.5
+    affinity, open_pairs = None, same & (usable > accepted.any(1))[:, None]
+    if open_pairs.any():
+        band = open_pairs & (distance <= config.hellinger_threshold + config.hellinger_margin)
+        if (affinity := _stage_two(band, seen, draw, config, min(FEW, config.particles))) is not None:
+            accepted |= affinity >= 0.5
+        accepted |= open_pairs & _part_of(seen)
     standing = np.minimum(hits, _ENOUGH_HITS) * (_HITS_GAIN / _ENOUGH_HITS) + 1.01
     rows, columns = linear_sum_assignment((iou - distance + _LABEL_GAIN * agreement + standing) * accepted, True)
     match = np.full(len(accepted), -1)

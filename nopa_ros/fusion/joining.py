@@ -9,9 +9,9 @@ from nopa_ros.fusion.resample import refresh
 from nopa_ros.fusion.store import RECENT, ObjectStore
 from nopa_ros.fusion.view import download, upload
 
-_IN_BOX, _SHOWN, _MAX_DISTANCE, _ALIKE = 0.7, 0.2, 0.95, 0.15
+_IN_BOX, _SHOWN, _MAX_DISTANCE, _ALIKE = 0.5, 0.2, 0.95, 0.15
 _MAX_TOGETHER = 0.5
-_PROBES, _TOUCH_M, _MIN_SHARED = 32, 0.1, 0.4
+_PROBES, _TOUCH_M, _MIN_SHARED = 32, 0.1, 0.3
 
 
 def suspects(seen: Comparison, detections: np.ndarray, columns: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -54,8 +54,8 @@ def join(store: ObjectStore, pairs: np.ndarray, draw: Draw) -> tuple[np.ndarray,
     sightings = store.rows["sightings"][pairs]
     stay, leave = np.where(sightings[:, :1] >= sightings[:, 1:], pairs, pairs[:, ::-1]).T.copy()
     kept, lost = store.rows[stay], store.rows[leave]
-    share = upload((lost["views"] / (lost["views"] + kept["views"]))[:, None], draw.lottery.device)
-    store.write(stay, refresh(store.read(stay), store.read(leave), share, draw.quantiles))
+    share = (lost["views"] / (lost["views"] + kept["views"]))[:, None].repeat(len(draw.lottery), 1)
+    store.write(stay, refresh(store.read(stay), store.read(leave), upload(share, draw.lottery.device), 1 - draw.lottery))
     apart = 1 - _seen_together(kept["recent"], lost["recent"])
     for name in ("sightings", "hits", "views"):
         kept[name] = kept[name] + lost[name] * apart

@@ -8,7 +8,7 @@ import numpy as np
 
 from nopa_ros.core.frame import Frame
 
-_STEP_M, _TURN_RAD, _PERIOD_NS = 0.1, 0.1, 190_000_000
+_STEP_M, _TURN_RAD, _PERIOD_NS = 0.3, 0.3, 190_000_000
 
 
 class Novelty(Enum):

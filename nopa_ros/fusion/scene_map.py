@@ -30,13 +30,14 @@ _REMEMBERED_MERGES = 1000
 
 @dataclass(slots=True)
 class _Step:
-    """What the stages of one update share. D counts distinct boxes, M the known objects in view."""
+    """What the stages of one update share. D counts the boxes, M the known objects in view."""
 
     stamp_ns: int
     view: View
     draw: Draw
     labels: np.ndarray  #: (D,)
     scores: np.ndarray  #: (D,)
+    lead: np.ndarray  #: (D,) the box that stands for each: itself, or a better one in the same place
     nested: np.ndarray  #: (D,)
     moving: np.ndarray  #: (D,)
     slots: np.ndarray  #: (M,)
@@ -56,7 +57,7 @@ class SceneMap:
         self.merged: dict[int, int] = {}
         self.keyframe = self.without_depth = 0
         self.has_relations = False  #: whether the 2D source predicts any
-        self._draws = make_draws(config.seed, self.config.particles, self.device)
+        self._draws = make_draws(config.seed, self.config.particles, self.config.foreground, self.device)
 
     @torch.inference_mode()
     def update(self, frame: Frame, graph: SceneGraph2D) -> None:
@@ -70,8 +71,7 @@ class SceneMap:
         self.keyframe += 1
         self._forget(frame.stamp_ns)
 
-        labels = store.label_indices(graph.labels)
-        step, box_of = self._observe(frame, graph, labels)  # 5.1: lift, and measure against the map
+        step = self._observe(frame, graph)  # 5.1: lift, and measure against the map
         rows = store.rows.take(step.slots)
         association = self._associate(step, rows)  # 5.2: Hellinger, then MMD
         if novelty is Novelty.MOVED:
@@ -79,7 +79,7 @@ class SceneMap:
         lost = self._miss(step, rows, association.match)
         targets = self._spawn(step, association.match)
         counted = self._absorb(step, association.match, targets)  # eq. 12
-        self._vote(graph, labels, targets[box_of], counted[box_of])  # 5.3
+        self._vote(graph, step.labels, targets[step.lead], counted[step.lead])  # 5.3
         self._cluster(step, association, targets)
         self._remove(lost)
         if config.joining and self.keyframe % _JOIN_EVERY == 0:
@@ -88,26 +88,23 @@ class SceneMap:
             if len(pairs):
                 self._join(joining.fragments(store, pairs), step.draw)
 
-    def _observe(self, frame: Frame, graph: SceneGraph2D, labels: np.ndarray) -> tuple[_Step, np.ndarray]:
-        """Also returns the distinct box of each detection."""
+    def _observe(self, frame: Frame, graph: SceneGraph2D) -> _Step:
         config, store = self.config, self.store
         view = View(frame, self.map_T_world @ frame.world_T_camera, config, self.device)
-        draw, boxes, scores = self._draws[self.keyframe % len(self._draws)], view.places(graph.boxes), graph.scores
+        draw, labels = self._draws[self.keyframe % len(self._draws)], store.label_indices(graph.labels)
         moving = np.array([label.casefold() in config.moving_classes for label in graph.labels], bool)
-        box_of, nested = np.arange(len(boxes)), np.zeros(len(boxes), bool)
-        if config.projection:
-            lead, nested = distinct_boxes(boxes, labels, scores)
-            if (lead != box_of).any():
-                kept, box_of = np.unique(lead, return_inverse=True)
-                boxes, labels, scores, nested, moving = (part[kept] for part in (boxes, labels, scores, nested, moving))
         # The paper compares with every object; one that is far outside the view is beyond its Hellinger band.
         slots = view.in_frustum(store.spheres, reach=1.0 if config.projection else 3.0)
-        seen = compare(boxes, store.read(slots), view, draw, config)
-        store.locate(slots, seen.centres[len(boxes) :], seen.spreads[len(boxes) :])
-        self.without_depth += len(boxes) - int(np.count_nonzero(seen.quality))
-        votes = store.votes[slots]
+        seen = compare(view.places(graph.boxes), store.read(slots), view, draw, config)
+        store.locate(slots, seen.centres[len(labels) :], seen.spreads[len(labels) :])
+        self.without_depth += len(labels) - int(np.count_nonzero(seen.quality))
+        lead, nested = np.arange(len(labels)), np.zeros(len(labels), bool)
+        if config.projection:
+            own, (lead, nested) = lead, distinct_boxes(seen.mutual, labels, graph.scores)
+            seen.quality *= lead == own
+        votes = store.votes.take(slots, 0)
         shares = votes / (votes.sum(1, keepdims=True) + np.float32(1e-9))
-        return _Step(frame.stamp_ns, view, draw, labels, scores, nested, moving, slots, shares, seen), box_of
+        return _Step(frame.stamp_ns, view, draw, labels, graph.scores, lead, nested, moving, slots, shares, seen)
 
     def _associate(self, step: _Step, rows: np.ndarray) -> Association:
         seen = step.seen
@@ -117,9 +114,8 @@ class SceneMap:
         followed: np.ndarray | bool = False
         if step.moving.any() or movers.any():
             agreement[step.moving[:, None] != movers] = -1
-            count, elapsed_s = len(step.labels), np.abs(step.stamp_ns - rows["last_seen_ns"]) / 1e9
-            strides = np.linalg.norm(seen.centres[:count, None] - seen.centres[count:], axis=2)
-            followed = movers & (strides < _STRIDE_M + _SPEED_M_S * elapsed_s)
+            elapsed_s = np.abs(step.stamp_ns - rows["last_seen_ns"]) / 1e9
+            followed = movers & (seen.separations() < _STRIDE_M + _SPEED_M_S * elapsed_s)
         return by_projection(seen, agreement, rows["hits"], followed, step.draw, self.config)
 
     def _miss(self, step: _Step, rows: np.ndarray, match: np.ndarray) -> np.ndarray:
@@ -138,7 +134,7 @@ class SceneMap:
         np.maximum.at(store.label_quality, step.labels, seen.quality)
         poor = _POOR_BOX * self.config.foreground * store.label_quality[step.labels]
         new = ((match < 0) & (seen.quality > poor)).nonzero()[0]
-        targets = np.append(step.slots, -1)[match]
+        targets = np.concatenate([step.slots, [-1]])[match]
         if len(new):
             targets[new] = slots = store.spawn(len(new), step.stamp_ns)
             store.write(slots, seen.lifted.index_select(0, upload(new, self.device)))
@@ -173,7 +169,7 @@ class SceneMap:
         return evidence
 
     def _vote(self, graph: SceneGraph2D, labels: np.ndarray, slots: np.ndarray, counted: np.ndarray) -> None:
-        """Labels and relations, for each of the original detections."""
+        """A duplicate box votes for the object of the box that stands for it."""
         voters = counted.nonzero()[0]
         np.add.at(self.store.votes, (slots[voters], labels[voters]), graph.scores[voters] + np.float32(1e-3))
         if graph.relations and len(voters):

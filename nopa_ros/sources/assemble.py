@@ -43,10 +43,10 @@ def _blaming(topic: str) -> Iterator[None]:
 
 
 class FrameAssembler:
-    def __init__(self, config: Config, topics: CameraTopics, lookup: Lookup) -> None:
+    def __init__(self, config: Config, topics: CameraTopics, lookup: Lookup, notes: Tally) -> None:
         self._config, self._topics, self._lookup = config.camera, topics, lookup
         self._up = level_frame(config.up_axis)[:, 2]
-        self.notes = Tally()
+        self.notes = notes
 
     def frame_of(self, message: Any) -> str:
         return self._config.frame or str(message.header.frame_id).lstrip("/")

@@ -22,7 +22,7 @@ class BagSource(Source):
 
     def __init__(self, path: Path, config: Config) -> None:
         super().__init__()
-        self.bag, self._config, self._tree = BagReader(path), config, TransformTree()
+        self.bag, self._config, self._tree = BagReader(path, self.notes), config, TransformTree()
         self._first_infos: dict[str, Any] = {}
         for record in self.bag.records(lambda _, kind: kind in (TF, INFO)):
             topic, kind, _ = record
@@ -35,7 +35,7 @@ class BagSource(Source):
                     self._first_infos[topic] = self.bag.deserialize(record)
         self.topics = choose_topics(self.bag.topics, config.camera)
         self.length, self.dataset = self.bag.counts[self.topics.color], self.bag.dataset
-        self._assembler = FrameAssembler(config, self.topics, self._tree.lookup)
+        self._assembler = FrameAssembler(config, self.topics, self._tree.lookup, self.notes)
         self.frame_id = self._world_frame()
 
     def _world_frame(self) -> str:
@@ -56,7 +56,7 @@ class BagSource(Source):
                 raise NopaError(f"{self.bag.path} has no TF; record /tf and /tf_static, which say where the camera is")
             if len(chain) == 1 or any(map(self._tree.moves, self._tree.frames)) and world != DEFAULT_WORLD_FRAME:
                 raise NopaError(unconnected_message(DEFAULT_WORLD_FRAME, camera_frame, self._tree.frames))
-            self._assembler.notes.add("fixed_camera", f"TF never moves {camera_frame!r} in {world!r}: taking it as fixed")
+            self.notes.add("fixed_camera", f"TF never moves {camera_frame!r} in {world!r}: taking it as fixed")
         return world
 
     def _images(self) -> Iterator[tuple[int, bool, Any]]:

@@ -1,6 +1,5 @@
 """Deserialised messages from a ROS 1 or ROS 2 bag, whole or damaged."""
 
-import logging
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -11,12 +10,12 @@ from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from nopa_ros.core.errors import FrameError, NopaError
+from nopa_ros.core.tally import Tally
 from nopa_ros.sources.salvage import Record, salvage
 
 TF = "tf2_msgs/msg/TFMessage"
 DATASET_KEY = "nopa_dataset"  #: in a converted scan's custom data
 _SUFFIXES = (".mcap", ".db3", ".bag", ".active")
-log = logging.getLogger("nopa")
 
 
 def bag_files(path: Path) -> list[Path]:
@@ -26,16 +25,17 @@ def bag_files(path: Path) -> list[Path]:
 
 
 class BagReader:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, notes: Tally) -> None:
+        self._notes = notes
         self.path = path.parent if path.name == "metadata.yaml" else path
         self._files = bag_files(self.path)
-        self._ros1 = any(file.suffix in _SUFFIXES[2:] for file in self._files)
+        self.ros1 = any(file.suffix in _SUFFIXES[2:] for file in self._files)
         if len({re.sub(r"_\d+$", "", file.name.partition(".")[0]) for file in self._files}) > 1 and not (
             self.path / "metadata.yaml"
         ).exists():
             raise NopaError(f"{path} holds several recordings; name one of: {', '.join(f.name for f in self._files)}")
         # The standard definitions, not the bag's own: a custom type that does not parse must not get in the way.
-        self._types = get_typestore(Stores.ROS1_NOETIC if self._ros1 else Stores.ROS2_JAZZY)
+        self._types = get_typestore(Stores.ROS1_NOETIC if self.ros1 else Stores.ROS2_JAZZY)
         if TF not in self._types.types:
             self._types.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", TF))
         self.damage = ""
@@ -45,8 +45,8 @@ class BagReader:
 
     def _indexed(self, wanted: Callable[[str, str], bool]) -> Iterator[Record]:
         self.topics, self.counts = {}, {}
-        for path in self._files if self._ros1 else [self.path]:
-            with rosbag1.Reader(path) if self._ros1 else rosbag2.Reader(path) as reader:
+        for path in self._files if self.ros1 else [self.path]:
+            with rosbag1.Reader(path) if self.ros1 else rosbag2.Reader(path) as reader:
                 if isinstance(reader, rosbag2.Reader):
                     self.dataset = (reader.storage.metadata.custom or {}).get(DATASET_KEY, "")
                 named = {c.id: self._note(c.topic, c.msgtype, c.msgcount) for c in reader.connections if c.msgcount}
@@ -81,7 +81,7 @@ class BagReader:
                 self.damage = str(error).rstrip(".") or type(error).__name__
                 if not any(next(salvage(file), None) for file in self._files):
                     raise NopaError(f"{self.path} is not a readable bag: {self.damage}") from error
-                log.warning("%s is damaged or incomplete (%s); using what can be read", self.path, self.damage)
+                self._notes.add("damaged", f"{self.path} is damaged or incomplete ({self.damage}); using what can be read")
         for record in self._salvaged(wanted):
             done[record[0]] = done.get(record[0], 0) - 1
             if done[record[0]] < 0:
@@ -90,5 +90,5 @@ class BagReader:
     def deserialize(self, record: Record) -> Any:
         topic, kind, data = record
         with suppress(Exception):  # corrupt bytes can fail anywhere inside the generated code
-            return (self._types.deserialize_ros1 if self._ros1 else self._types.deserialize_cdr)(data, kind)
+            return (self._types.deserialize_ros1 if self.ros1 else self._types.deserialize_cdr)(data, kind)
         raise FrameError("bad_message", f"a message on {topic} is corrupt")

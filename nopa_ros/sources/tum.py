@@ -1,7 +1,6 @@
 """A folder in the layout of the TUM RGB-D benchmark."""
 
 import heapq
-import logging
 import re
 from collections.abc import Iterator
 from decimal import Decimal
@@ -62,7 +61,7 @@ class TumSource(Source):
         sensor = re.search(r"(?:freiburg|fr)([123])", folder.resolve().name + read_text(folder / "rgb.txt")[:200])
         self._assumed = _FREIBURG[sensor[1]] if sensor else _KINECT_DEFAULT
         if not sensor and not self._config.intrinsics:
-            logging.getLogger("nopa").warning("assuming a Kinect's lens; for another, set camera.intrinsics")
+            self.notes.add("lens", "assuming a Kinect's lens; for another, set camera.intrinsics")
 
     def loaders(self) -> Iterator[FrameLoader]:
         images = heapq.merge(

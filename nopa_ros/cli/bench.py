@@ -1,0 +1,33 @@
+"""Measure speed and memory on inputs that are generated on the spot. Needs no network and no weights."""
+
+import argparse
+import json
+from importlib import import_module
+
+SECTIONS = ("fusion", "growth", "memory", "detector", "offline", "ros")
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--only", nargs="+", choices=SECTIONS, default=SECTIONS, metavar="SECTION", help=", ".join(SECTIONS))
+    parser.add_argument("--full", action="store_true", help="the long runs behind the documented figures")
+    parser.add_argument("--device", default="auto", metavar="auto|cpu|cuda")
+    parser.add_argument("--json", action="store_true")
+
+
+def main(args: argparse.Namespace) -> None:
+    from tabulate import tabulate
+
+    from nopa_ros.bench.common import hardware
+    from nopa_ros.config import load_config
+
+    config = load_config({"device": args.device})
+    results = {"hardware": hardware(config)}
+    for name in ("hardware", *args.only):
+        if name != "hardware":
+            module = import_module("nopa_ros.ros.throughput" if name == "ros" else f"nopa_ros.bench.{name}")
+            results[name] = module.measure(config, args.full)
+        if not args.json:
+            rows = [(key, f"{value:.3g}" if isinstance(value, float) else value) for key, value in results[name].items()]
+            print(tabulate(rows, (name, ""), disable_numparse=True), end="\n\n", flush=True)
+    if args.json:
+        print(json.dumps(results, indent=1))

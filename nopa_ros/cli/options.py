@@ -1,0 +1,57 @@
+"""Options that several commands share."""
+
+import argparse
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from nopa_ros.config import Config
+
+T = TypeVar("T")
+#: Settings that have an option of their own, and what to call the value.
+_SHORTCUTS = {"preset": "default|paper|gaussian", "model": "ID_OR_FOLDER", "detections": "FILE.jsonl"}
+_SHORTCUTS |= {"device": "auto|cpu|cuda", "seed": "N"}
+
+
+def count(text: str) -> int:
+    if not text.isdecimal() or not 0 < int(text) < 10**9:
+        raise argparse.ArgumentTypeError(f"expected a whole number of 1 or more, got {text!r}")
+    return int(text)
+
+
+def assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"expected key=value, got {text!r}")
+    return name.strip().removesuffix(":"), value.strip()
+
+
+def add_settings(parser: argparse.ArgumentParser, *shortcuts: str) -> None:
+    """All the shortcuts, unless some are named."""
+    group = parser.add_argument_group("settings (`nopa settings` explains each)")
+    for name in shortcuts or _SHORTCUTS:
+        if name:
+            group.add_argument(f"--{name}", metavar=_SHORTCUTS[name])
+    group.add_argument("--config", type=Path, metavar="FILE.yaml", help="settings in YAML, or a ROS parameter file")
+    group.add_argument("--set", type=assignment, action="append", default=[], metavar="KEY=VALUE", help="one setting")
+
+
+def read_config(args: argparse.Namespace, extra: dict[str, Any] | None = None) -> "Config":
+    from nopa_ros.config import load_config
+
+    shortcuts = {name: value for name in _SHORTCUTS if (value := vars(args).get(name)) is not None}
+    return load_config(dict(args.set) | shortcuts | (extra or {}), args.config)
+
+
+def add_graph(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("graph", type=Path, help="a graph.json, or a saved .nopa map")
+
+
+def progress(items: Iterable[T], total: int, unit: str) -> Iterable[T]:
+    """A bar on a terminal; in a log, a line every half minute."""
+    from tqdm import tqdm
+
+    patience = 0.1 if sys.stderr.isatty() else 30
+    return tqdm(items, total=total, unit=unit, leave=False, mininterval=patience, maxinterval=60, delay=patience)
