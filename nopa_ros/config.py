@@ -42,6 +42,7 @@ class _Group(BaseModel):
 
 
 class CameraConfig(_Group):
+    namespace: str = _setting("", "Look for the camera's topics only under this namespace.")
     color_topic: str = _setting("", "Colour images. Empty finds the only camera.")
     depth_topic: str = _setting("", "Depth images. Empty finds them, preferring depth aligned to colour.")
     camera_info_topic: str = _setting("", "The colour calibration. Empty takes the one beside the colour topic.")
@@ -70,8 +71,8 @@ class DetectorConfig(_Group):
     max_relations: int = _setting(20, "Relations kept from each image, best first.", 0, MAX_RELATIONS, live=True)
     allow: Classes = _setting((), "Keep only these classes. Empty keeps all.", live=True)
     ignore: Classes = _setting((), "Drop these classes.", live=True)
-    backend: Literal["auto", "torch", "openvino"] = _setting(
-        "auto", "What runs the model. `auto` is OpenVINO on an x86 CPU and plain torch elsewhere."
+    backend: Literal["auto", "torch", "openvino", "compile"] = _setting(
+        "auto", "What runs the model. `auto` is OpenVINO on an x86 CPU and plain torch elsewhere; `compile` is torch.compile."
     )
     half_precision: Switch = _setting("auto", "16-bit inference. `auto` is on for a CPU with bf16, and off on CUDA.")
 

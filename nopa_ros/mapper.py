@@ -18,7 +18,6 @@ from nopa_ros.fusion.scene_map import SceneMap
 from nopa_ros.fusion.snapshot import Snapshots
 from nopa_ros.fusion.state import export_state, import_state
 from nopa_ros.outputs.map_file import MapState, read_map, write_map
-from nopa_ros.perception.detector import select
 
 _PATH_STEP_M, _PATH_POINTS = 0.1, 4000
 _JUMP_M, _JUMP_WINDOW_S = 0.35, 0.5
@@ -35,6 +34,7 @@ class Mapper:
         self.frames = 0
         self.map = GaussianMap(config) if config.fusion.model == "gaussian" else SceneMap(config)
         self._snapshots = Snapshots(self.map) if isinstance(self.map, SceneMap) else self.map
+        self.device = str(self.map.device) if isinstance(self.map, SceneMap) else "cpu"
         self._seconds = 0.0
         self._path: list[list[float]] = []
         self._motion: dict[str, tuple[int, np.ndarray, np.ndarray | None]] = {}  # by camera: stamp, position, velocity
@@ -44,8 +44,9 @@ class Mapper:
         self.config, self.map.config = config, config.fusion
 
     def add(self, frame: Frame, detections: SceneGraph2D) -> None:
+        """Fuse every one of `detections`, whatever its score."""
         start = time.perf_counter()
-        self.map.update(frame, select(detections, self.config.detector))
+        self.map.update(frame, detections)
         self._follow(frame)
         limits = self.config.fusion.min_depth_m, self.config.fusion.max_depth_m
         if self.frames % _DEPTH_CHECK_EVERY == 0 and (fault := depth_out_of_range(frame, *limits)):

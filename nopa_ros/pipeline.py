@@ -16,7 +16,7 @@ from nopa_ros.core.frame import Frame
 from nopa_ros.core.graph import SceneGraph
 from nopa_ros.core.graph2d import SceneGraph2D
 from nopa_ros.mapper import Mapper
-from nopa_ros.perception.detector import Detector, Picture
+from nopa_ros.perception.detector import Detector, Picture, select
 from nopa_ros.perception.loading import load_detector
 from nopa_ros.sources.base import Source
 from nopa_ros.sources.inputs import open_source
@@ -41,7 +41,7 @@ class Pipeline:
                 start = time.perf_counter()
                 detections = self.detector.detect(Picture(frame.color, frame.stamp_ns, frame.index), self.config.detector)
                 self._detector_seconds[self.fused > 0] += time.perf_counter() - start
-                self.mapper.add(frame, detections)
+                self.mapper.add(frame, select(detections, self.config.detector))
             except Exception as error:
                 if isinstance(error, NopaError) and not isinstance(error, FrameError):
                     raise

@@ -27,7 +27,7 @@ def main(args: argparse.Namespace) -> None:
             module = import_module("nopa_ros.ros.throughput" if name == "ros" else f"nopa_ros.bench.{name}")
             results[name] = module.measure(config, args.full)
         if not args.json:
-            rows = [(key, f"{value:.3g}" if isinstance(value, float) else value) for key, value in results[name].items()]
+            rows = [(key, f"{value:.{0 if value >= 100 else 2}f}" if isinstance(value, float) else value) for key, value in results[name].items()]
             print(tabulate(rows, (name, ""), disable_numparse=True), end="\n\n", flush=True)
     if args.json:
         print(json.dumps(results, indent=1))

@@ -8,6 +8,7 @@ from nopa_ros.core.camera import Camera
 from nopa_ros.core.errors import FrameError
 from nopa_ros.core.pose import check_pose
 
+REWIND_NS = 10**9  #: a stamp this much before the last means that time jumped back, as when a bag loops
 _UNTIMED_START_NS, _UNTIMED_PERIOD_NS = 10**18, 10**8
 
 

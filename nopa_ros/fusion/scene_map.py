@@ -83,10 +83,7 @@ class SceneMap:
         self._cluster(step, association, targets)
         self._remove(lost)
         if config.joining and self.keyframe % _JOIN_EVERY == 0:
-            matched = (association.match >= 0).nonzero()[0]
-            pairs = step.slots[joining.suspects(step.seen, matched, association.match[matched], step.shares)]
-            if len(pairs):
-                self._join(joining.fragments(store, pairs), step.draw)
+            self._join_fragments(step, association.match)
 
     def _observe(self, frame: Frame, graph: SceneGraph2D) -> _Step:
         config, store = self.config, self.store
@@ -190,6 +187,11 @@ class SceneMap:
         else:
             for a, b in self.store.rows["id"][pairs].tolist():
                 self.votes.link(a, b)
+
+    def _join_fragments(self, step: _Step, match: np.ndarray) -> None:
+        matched = (match >= 0).nonzero()[0]
+        if len(pairs := step.slots[joining.suspects(step.seen, matched, match[matched], step.shares)]):
+            self._join(joining.fragments(self.store, pairs), step.draw)
 
     def _join(self, pairs: np.ndarray, draw: Draw) -> None:
         if not len(pairs := pairs[self.store.alive[pairs].all(1)]):

@@ -9,7 +9,7 @@ from plyfile import PlyData, PlyElement
 from nopa_ros.core.errors import NopaError
 from nopa_ros.core.files import atomic_write, write_text
 from nopa_ros.core.graph import SceneGraph
-from nopa_ros.outputs.drawing import class_color
+from nopa_ros.outputs.drawing import colored_points
 from nopa_ros.outputs.text import describe, printable
 
 if TYPE_CHECKING:
@@ -31,10 +31,7 @@ def to_networkx(graph: SceneGraph) -> "networkx.DiGraph[int]":
 
 def _point_cloud(graph: SceneGraph) -> PlyData:
     fields = [*((axis, "f8") for axis in "xyz"), *((name, "u1") for name in ("red", "green", "blue")), ("object_id", "i4")]
-    counts = [len(item.particles) for item in graph.objects]
-    points = np.concatenate([np.zeros((0, 3)), *(item.particles for item in graph.objects)])
-    colors = np.array([class_color(item.label) for item in graph.objects]).reshape(-1, 3).repeat(counts, 0) * 255
-    ids = np.array([item.id for item in graph.objects]).repeat(counts)
+    points, colors, ids = colored_points(graph.objects)
     vertices = np.empty(len(points), fields)
     for (name, _), column in zip(fields, (*points.T, *colors.T, ids), strict=True):
         vertices[name] = column

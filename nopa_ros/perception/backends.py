@@ -2,7 +2,7 @@
 
 import importlib.util
 import platform
-from typing import Protocol
+from typing import Protocol, cast
 
 import torch
 from torch import Tensor, nn
@@ -31,6 +31,9 @@ class TorchRunner:
 
 def make_runner(model: nn.Module, device: torch.device, config: DetectorConfig) -> Runner:
     backend, plain = config.backend, TorchRunner(model, device, config.half_precision == "on")
+    if backend == "compile":  # on CUDA, this mode replays CUDA graphs
+        compiled = torch.compile(model, mode="reduce-overhead", dynamic=False)
+        return TorchRunner(cast(nn.Module, compiled), device, config.half_precision == "on")
     has_openvino = importlib.util.find_spec("openvino") is not None
     if backend == "openvino" and not (has_openvino and device.type == "cpu"):
         raise NopaError("detector.backend openvino needs device cpu and `pip install openvino`")

@@ -45,6 +45,7 @@ class HuggingFaceDetector:
         if name.startswith(("/", ".")) and not Path(name).exists():
             raise NopaError(f"the model {name} does not exist")
         transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
         try:
             processor = transformers.AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
             model, report = transformers.AutoModelForObjectDetection.from_pretrained(

@@ -77,14 +77,17 @@ class FrameAssembler:
             )
         return world_T_camera, axes.T @ self._lookup(frame, depth_frame, stamp) @ axes
 
+    def missing_info(self, infos: dict[str, Any]) -> str:
+        topics = [topic for topic in (self._topics.color_info, self._topics.depth_info) if topic and topic not in infos]
+        return f"no CameraInfo has arrived on {topics[0]}" if topics else ""
+
     def build(
         self, index: int, color: Any, depth: Any, infos: dict[str, Any], poses: tuple[np.ndarray, np.ndarray | None]
     ) -> Frame:
         """`infos` holds the latest CameraInfo of each topic; `poses` comes from `locate`."""
         topics, (world_T_camera, color_T_depth) = self._topics, poses
-        for topic in (topics.color_info, topics.depth_info):
-            if topic and topic not in infos:
-                raise FrameError("no_camera_info", f"no CameraInfo has arrived on {topic}")
+        if missing := self.missing_info(infos):
+            raise FrameError("no_camera_info", missing)
         with _blaming(topics.color):
             rgb = color_from_message(color, compressed=hasattr(color, "format"))
         with _blaming(topics.depth):

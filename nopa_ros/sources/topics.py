@@ -67,6 +67,10 @@ def _beside(image: str, infos: list[str]) -> str:
 
 def choose_topics(types: Mapping[str, str], config: CameraConfig) -> CameraTopics:
     """Fill in what `config` leaves empty from `types` (topic to message type), or list the candidates."""
+    if inside := config.namespace.strip("/"):
+        if not any(topic.startswith(f"/{inside}/") for topic in types):
+            raise NopaError(f"no topic is under /{inside}; there are: {', '.join(sorted(types)) or '(none)'}")
+        types = {topic: kind for topic, kind in types.items() if topic.startswith(f"/{inside}/")}
     images = sorted(topic for topic, kind in types.items() if kind in (IMAGE, COMPRESSED))
     infos = sorted(topic for topic, kind in types.items() if kind == INFO)
     streams = sorted({_base(topic) for topic in images})

@@ -1,0 +1,75 @@
+"""The sync, detector and fusion nodes. Any setting is an argument too, by its dotted name: fusion.max_depth_m:=6"""
+
+import os
+import time
+from typing import Any
+
+import yaml
+from launch import LaunchDescription
+from launch.actions import OpaqueFunction
+
+from nopa_ros.ros import launching
+
+#: argument: (the setting that it sets, description). Empty leaves the setting to params_file, or at its default.
+SETTINGS = {
+    "color_topic": ("camera.color_topic", "Colour images; a /compressed suffix picks that transport. Empty finds them."),
+    "depth_topic": ("camera.depth_topic", "Depth images; a /compressedDepth suffix picks that transport."),
+    "camera_info_topic": ("camera.camera_info_topic", "The colour calibration. Empty takes the one beside the images."),
+    "world_frame": ("world_frame", "The TF frame that the graph is built in. Empty is map."),
+    "up_axis": ("up_axis", "The world frame's axis that points up."),
+    "model": ("model", "A Hugging Face detector, or an RT-DETR-EGTR checkpoint."),
+    "detections": ("detections", "A file of recorded detections, in place of the model."),
+    "device": ("device", "auto, cpu or cuda."),
+    "preset": ("preset", "default or paper."),
+    "seed": ("seed", "The seed of fusion's sampling."),
+    "resume": ("map.resume", "A saved map to carry on from: its name, its path, or latest."),
+    "drop_frames": ("live.drop_frames", "false keeps every frame for a slow detector, for replay."),
+    "params_file": ("params_file", "A YAML file of settings; config/nopa.yaml lists them all."),
+}
+OTHERS = {
+    "camera": ("", "A driver's usual topics: realsense, zed, oak or gazebo."),
+    "cameras": ("", "Several cameras for one map, by their topics' namespaces: /front,/rear"),
+    "nodes": ("sync,detector,fusion", "The nodes to run on this machine."),
+    "namespace": ("", "Put everything under /NAMESPACE/nopa."),
+    "use_sim_time": ("false", "Use /clock."),
+    "rviz": ("false", "Also start RViz."),
+}
+
+
+def _listed(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",") if part.strip()]
+
+
+def _camera_preset(name: str) -> dict[str, str]:
+    presets = {path.stem: path for path in launching.share("config", "cameras").glob("*.yaml")}
+    if name and name not in presets:
+        raise ValueError(f"camera:= takes one of {', '.join(sorted(presets))}, not {name!r}")
+    return yaml.safe_load(presets[name].read_text()) if name else {}
+
+
+def _nodes(context: Any) -> list[Any]:
+    given = context.launch_configurations
+    roles, cameras = _listed(given["nodes"]), _listed(given["cameras"])
+    if not roles or set(roles) - {"sync", "detector", "fusion"}:
+        raise ValueError(f"nodes:= takes some of sync, detector and fusion, not {given['nodes']!r}")
+    settings = _camera_preset(given["camera"]) | {name: value for name, value in given.items() if "." in name}
+    settings |= {setting: given[name] for name, (setting, _) in SETTINGS.items() if given[name]}
+    if cameras and any(name.startswith("camera.") and name.endswith("_topic") for name in settings):
+        raise ValueError("cameras:= finds each camera's topics itself; leave out camera:= and the topic arguments")
+    actions = []
+    if "sync" in roles:
+        for number, camera in enumerate(cameras or [""], 1):
+            own = {"camera.namespace": camera} if camera else {}
+            actions.append(launching.node(context, "sync_node", f"sync_{number}" if camera else "sync", settings | own))
+    if "detector" in roles:
+        actions.append(launching.node(context, "detector_node", "detector", settings))
+    if "fusion" in roles:
+        # The name outlives the process, so a respawned node finds its own last save.
+        run_name = f"run-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+        actions.append(launching.node(context, "fusion_node", "fusion", settings | {"run_name": run_name}))
+    return launching.rviz(context, given["world_frame"]) + actions
+
+
+def generate_launch_description() -> LaunchDescription:
+    arguments = {name: ("", text) for name, (_, text) in SETTINGS.items()} | OTHERS
+    return LaunchDescription([*launching.declare(arguments), OpaqueFunction(function=_nodes)])

@@ -1,0 +1,6 @@
+std_msgs/Header header  # the world frame, and the stamp of the last frame fused
+SceneObject[] objects
+Relation[] relations    # at most one for each ordered pair
+int64[] merged_ids      # recently retired because they were fragments of ...
+int64[] surviving_ids   # ... these, in the same order
+uint64 frames_fused

@@ -1,0 +1,9 @@
+int64 id                      # stable for the object's life, and never reused
+string label
+float32 score                 # 0 to 1; a higher one is right more often
+geometry_msgs/Point centroid  # mean of the particles
+geometry_msgs/Pose pose       # of the oriented box's centre; its z axis points up
+geometry_msgs/Vector3 size    # of the box, in metres
+uint32 sightings              # keyframes in which it was detected
+builtin_interfaces/Time first_seen
+builtin_interfaces/Time last_seen

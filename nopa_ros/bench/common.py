@@ -1,0 +1,71 @@
+"""Inputs and clocks that the sections share."""
+
+import os
+import platform
+import re
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from nopa_ros.config import Config
+from nopa_ros.core.device import pick_device
+from nopa_ros.core.frame import Frame, untimed_stamp_ns
+from nopa_ros.core.graph2d import SceneGraph2D
+from nopa_ros.simulation.sensor import lens, walk
+
+Sample = tuple[Frame, SceneGraph2D]
+Figures = dict[str, Any]
+
+
+def hardware(config: Config) -> Figures:
+    cpu, device = platform.processor() or platform.machine(), pick_device(config.device)
+    with suppress(OSError, IndexError):
+        cpu = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
+    return {
+        "cpu": f"{cpu}, {os.cpu_count()} cores",
+        "device": torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu",
+        "software": f"Python {platform.python_version()}, torch {torch.__version__}, NumPy {np.__version__}",
+    }
+
+
+@cache
+def room_walk() -> list[Sample]:
+    """One walk through a simulated room: 160 frames of 640x480, with noisy detections."""
+    return walk(seed=0, frames=160, camera=lens(640, 480))
+
+
+def looped(samples: list[Sample], count: int, start: int = 0) -> Iterator[Sample]:
+    """The walk again and again, while the clock goes on."""
+    for index in range(start, start + count):
+        frame, graph = samples[index % len(samples)]
+        yield replace(frame, index=index, stamp_ns=untimed_stamp_ns(index)), graph
+
+
+def milliseconds(action: Callable[..., object], calls: Iterable[tuple[Any, ...]]) -> np.ndarray:
+    """The time of each call, to the end of any work that it queued on a GPU."""
+    times = []
+    for arguments in calls:
+        start = time.perf_counter()
+        action(*arguments)
+        if torch.cuda.is_initialized():
+            torch.cuda.synchronize()
+        times.append(time.perf_counter() - start)
+    return 1000 * np.array(times)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """As fusion runs in its node."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)

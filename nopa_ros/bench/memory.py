@@ -1,0 +1,44 @@
+"""Memory for each object, and over a long run in one room."""
+
+import gc
+import os
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+
+from nopa_ros.bench.common import Figures, looped, milliseconds, one_thread, room_walk
+from nopa_ros.bench.growth import large_map
+from nopa_ros.config import Config
+from nopa_ros.fusion.scene_map import SceneMap
+from nopa_ros.mapper import Mapper
+
+
+def _resident_mb() -> float:
+    gc.collect()
+    status = Path("/proc/self/statm")
+    return int(status.read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20 if status.exists() else np.nan
+
+
+def measure(config: Config, full: bool) -> Figures:
+    samples, frames = room_walk(), 100_000 if full else 4800
+    tracemalloc.start()
+    mapper = large_map(config, 10_000)
+    objects = len(mapper.graph().objects)
+    assert isinstance(mapper.map, SceneMap)
+    size = tracemalloc.get_traced_memory()[0] + mapper.map.store.particles.nbytes  # torch's memory is not traced
+    tracemalloc.stop()
+
+    mapper, tenths = Mapper(config), []
+    with one_thread():
+        for _ in range(10):
+            times = milliseconds(mapper.add, looped(samples, frames // 10, mapper.frames))
+            tenths.append((len(mapper.graph().objects), float(times.mean()), _resident_mb()))
+    first, last = tenths[1], tenths[-1]
+    return {
+        "KB an object, with its snapshot": size / objects / 1024,
+        "frames in one room": frames,
+        "MB gained from the second tenth to the last": last[2] - first[2],
+        "ms a frame, last tenth over second": last[1] / first[1],
+        "objects, second tenth and last": f"{first[0]}, {last[0]}",
+    }

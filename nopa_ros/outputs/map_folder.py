@@ -1,0 +1,37 @@
+"""The one folder that a node saves maps in. Names may come from any peer on the network."""
+
+import os
+import re
+import secrets
+import time
+from pathlib import Path
+
+from nopa_ros.core.errors import NopaError
+from nopa_ros.outputs.map_file import SUFFIX
+
+LATEST = "latest"
+
+
+def new_run_name() -> str:
+    return f"run-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+
+
+class MapFolder:
+    def __init__(self, setting: str) -> None:
+        self.path = Path(setting or Path(os.environ.get("ROS_HOME") or "~/.ros") / "nopa").expanduser().resolve()
+
+    def file(self, name: str) -> Path:
+        if not re.fullmatch(r"\w[\w .-]{0,99}", name, re.ASCII):
+            raise NopaError(f"a map's name is up to 100 letters, digits, spaces, `_`, `-` and `.`, with no path: {name[:100]!r}")
+        path = self.path / (name.removesuffix(SUFFIX) + SUFFIX)
+        if path.resolve().parent != self.path:
+            raise NopaError(f"{path.name} is a link that leads out of {self.path}")
+        return path
+
+    def existing(self, name: str) -> Path:
+        """`latest` is the map that was saved last."""
+        maps = sorted((path for path in self.path.glob(f"*{SUFFIX}") if path.is_file()), key=lambda path: -path.stat().st_mtime_ns)
+        if not (path := self.file(maps[0].name if name == LATEST and maps else name)).is_file():
+            known = ", ".join(path.stem for path in maps[:10]) or "none"
+            raise NopaError(f"there is no map {name!r} in {self.path}; the newest are: {known}")
+        return path

@@ -1,0 +1,49 @@
+"""The camera's topics on the live graph, and the QoS that their publishers will serve."""
+
+from typing import Any, NamedTuple
+
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+
+from nopa_ros.config import Config
+from nopa_ros.sources.topics import COMPRESSED, IMAGE, INFO, CameraTopics, choose_topics
+
+_TOPIC_SETTINGS = ("color_topic", "depth_topic", "camera_info_topic", "depth_info_topic", "namespace")
+
+
+class Wire(NamedTuple):
+    topic: str
+    kind: str
+    reliable: bool
+    latched: bool
+    incompatible: bool  #: the settings ask for more than the publisher offers
+
+    def qos(self, depth: int) -> Any:
+        return QoSProfile(
+            depth=depth,
+            reliability=ReliabilityPolicy.RELIABLE if self.reliable else ReliabilityPolicy.BEST_EFFORT,
+            durability=DurabilityPolicy.TRANSIENT_LOCAL if self.latched else DurabilityPolicy.VOLATILE,
+        )
+
+
+def discover(node: Any, config: Config) -> tuple[CameraTopics, list[Wire]]:
+    """Raises NopaError, with the candidates, if there is not exactly one camera."""
+    types = {
+        topic: kinds[0]
+        for topic, kinds in node.get_topic_names_and_types()
+        if kinds[0] in (IMAGE, COMPRESSED, INFO) and "/nopa/" not in topic and node.count_publishers(topic)
+    }
+    robot = node.get_namespace().rpartition("/")[0]
+    names = {name: value for name in _TOPIC_SETTINGS if (value := getattr(config.camera, name))}
+    names = {name: value if value.startswith("/") else f"{robot}/{value}" for name, value in names.items()}
+    if not names and any(topic.startswith(f"{robot}/") for topic in types):
+        names["namespace"] = robot
+    topics = choose_topics(types, config.camera.model_copy(update=names))
+    wires = []
+    for topic in filter(None, (topics.color_info, topics.depth_info, topics.color, topics.depth)):
+        offers = [endpoint.qos_profile for endpoint in node.get_publishers_info_by_topic(topic)]
+        # Best effort loses large images, so it is for publishers that offer nothing else.
+        offered = all(offer.reliability == ReliabilityPolicy.RELIABLE for offer in offers)
+        reliable = {"auto": offered, "reliable": True, "best_effort": False}[config.live.reliability]
+        latched = types[topic] == INFO and all(offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers)
+        wires.append(Wire(topic, types[topic], reliable or (latched and offered), latched, reliable and not offered))
+    return topics, wires

@@ -1,0 +1,78 @@
+"""A node's rates, drops and latency, and why it is stalled, on /diagnostics and in the log."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+
+from nopa_ros.core.tally import Tally
+from nopa_ros.ros.node import NopaNode
+
+_PERIOD_S, _LOG_PERIOD_S, _STALL_S = 1.0, 10.0, 3.0
+
+
+class Health:
+    def __init__(
+        self,
+        node: NopaNode,
+        rates: Iterable[str],
+        stall: Callable[[], str],
+        facts: Callable[[], Mapping[str, object]] = dict,
+    ) -> None:
+        """The last of `rates` is the node's output. `stall` says why there is none; `facts` adds values."""
+        self._node, self._stall, self._facts = node, stall, facts
+        self.counts: Counter[str] = Counter(dict.fromkeys(rates, 0))
+        self.drops, self.notes = Tally(), Tally()
+        self.error = ""  #: a fault that lasts until it is cleared
+        self._output, self._latencies = list(self.counts)[-1], list[float]()
+        self._before, self._drops_before = Counter[str](), Counter[str]()
+        self._reported = time.monotonic()
+        self._progressed = self._reported + _STALL_S  # the other nodes may still be loading
+        self._logged, self._was_ok, self._drop = 0.0, False, ""
+        self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        node.every(_PERIOD_S, self._report)
+
+    def finished(self, started: float) -> None:
+        """Count one output, whose work began at the `time.monotonic()` given."""
+        self._progressed = time.monotonic()
+        self.counts[self._output] += 1
+        self._latencies.append(self._progressed - started)
+
+    def _report(self) -> None:
+        now = time.monotonic()
+        values: dict[str, object] = {}
+        for name, total in self.counts.items():
+            values |= {f"{name}_hz": f"{(total - self._before[name]) / (now - self._reported):.1f}", name: total}
+        if self._latencies:
+            values["latency_ms"] = f"{1000 * sum(self._latencies) / len(self._latencies):.1f}"
+        values |= {f"dropped.{cause}": total for cause, total in self.drops.counts.items()}
+        values |= {f"note.{cause}": message for cause, message in self.notes.messages.items()} | dict(self._facts())
+
+        recent, flowing = self.drops.counts - self._drops_before, now - self._progressed < _STALL_S
+        del recent["busy"]  # dropping frames for a slow detector is by design
+        if recent or sum(self.counts.values()) == sum(self._before.values()):
+            self._drop = self.drops.messages[recent.most_common(1)[0][0]] if recent else ""
+        if self.error:
+            level, message = DiagnosticStatus.ERROR, self.error
+        elif not flowing:
+            level, message = DiagnosticStatus.WARN, f"stalled: {self._drop or self._stall()}"
+        elif recent:
+            level, message = DiagnosticStatus.WARN, f"dropping frames: {self._drop}"
+        else:
+            level, message, self._drop = DiagnosticStatus.OK, "ok" if self.counts[self._output] else "starting", ""
+        status = DiagnosticStatus(level=level, name=self._node.get_fully_qualified_name(), message=message, hardware_id="nopa")
+        status.values = [KeyValue(key=key, value=str(value)) for key, value in values.items()]
+        report = DiagnosticArray(status=[status])
+        report.header.stamp = self._node.get_clock().now().to_msg()
+        self._publisher.publish(report)
+
+        ok = level == DiagnosticStatus.OK
+        line = f"{message} ({', '.join(f'{k} {v}' for k, v in values.items() if k.endswith(('_hz', '_ms')) or 'dropped' in k)})"
+        if not ok and now - self._logged >= _LOG_PERIOD_S:
+            self._node.get_logger().warning(line)
+            self._logged, self._was_ok = now, False
+        elif message == "ok" and not self._was_ok:
+            self._node.get_logger().info(line)
+            self._was_ok = True
+        self._before, self._drops_before, self._reported, self._latencies = self.counts.copy(), self.drops.counts.copy(), now, []

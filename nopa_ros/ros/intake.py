@@ -1,0 +1,142 @@
+"""A live camera's messages, paired and placed by TF. Nothing is decoded until someone takes the frame."""
+
+import time
+from collections import Counter, deque
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+from message_filters import ApproximateTimeSynchronizer, SimpleFilter
+
+from nopa_ros.core.errors import FrameError, NopaError
+from nopa_ros.core.frame import REWIND_NS, Frame
+from nopa_ros.core.tally import Tally
+from nopa_ros.ros.discovery import Wire, discover
+from nopa_ros.ros.messages import message_class
+from nopa_ros.ros.node import NopaNode
+from nopa_ros.ros.poses import NotYet, Poses
+from nopa_ros.sources.assemble import FrameAssembler, stamp_ns
+from nopa_ros.sources.pairing import unpaired_message
+from nopa_ros.sources.topics import INFO, CameraTopics
+
+RATES = ("color", "depth", "paired")
+_QUIET_S, _LOSSLESS_WAIT_S = 2.0, 8.0
+_QUEUE, _LOSSLESS_QUEUE, _MAX_PARKED = 30, 200, 300
+
+
+class Ready(NamedTuple):
+    arrived: float  #: by time.monotonic()
+    size: int  #: bytes held
+    build: Callable[[int], Frame]  #: takes the frame's index
+
+
+class Intake:
+    def __init__(self, node: NopaNode, counts: Counter[str], drops: Tally, notes: Tally, on_ready: Callable[[Ready], None]) -> None:
+        self._node, self._counts, self._drops, self._notes, self._on_ready = node, counts, drops, notes, on_ready
+        self.topics: CameraTopics | None = None
+        self._wires: dict[Wire, Any] = {}  # to their subscriptions
+        self._infos: dict[str, Any] = {}
+        self._heard: dict[str, float] = {}  # by stream, when it last did something
+        self._stamps: dict[str, int] = {}
+        self._parked: deque[tuple[float, Any, Any]] = deque()
+        self._search_error, self._searched = "looking for a camera", 0.0
+        self.poses = Poses(node, self._release)
+        node.every(0.1, self._tick)
+
+    def _quiet(self, stream: str) -> bool:
+        return time.monotonic() - self._heard.get(stream, -_QUIET_S) >= _QUIET_S
+
+    def _tick(self) -> None:
+        self._release()
+        if self._quiet("ready") and (self.topics is None or time.monotonic() - self._searched > 0.5):
+            self._searched = time.monotonic()
+            try:
+                self._connect(*discover(self._node, self._node.config))
+                self._search_error = ""
+            except NopaError as error:
+                self._search_error = str(error)
+
+    def _connect(self, topics: CameraTopics, wires: list[Wire]) -> None:
+        if topics != self.topics:
+            self.topics = topics
+            self._assembler = FrameAssembler(self._node.config, topics, self.poses.lookup, self._notes)
+            self._restart_pairing()
+            self._node.get_logger().info(f"listening to {', '.join(wire.topic for wire in wires)}")
+        for wire in self._wires.keys() - wires:
+            self._node.destroy_subscription(self._wires.pop(wire))
+        for wire in wires:
+            if wire not in self._wires:
+                receive = partial(self._info if wire.kind == INFO else self._image, wire.topic)
+                qos = wire.qos(10 if self._node.config.live.drop_frames else _LOSSLESS_QUEUE)
+                self._wires[wire] = self._node.create_subscription(message_class(wire.kind), wire.topic, receive, qos)
+
+    def _restart_pairing(self) -> None:
+        """The synchroniser evicts its oldest stamp, so leftovers from before a rewind would push out every new image."""
+        config = self._node.config
+        self._filters = {"color": SimpleFilter(), "depth": SimpleFilter()}
+        queue = _QUEUE if config.live.drop_frames else _LOSSLESS_QUEUE
+        self._pairs = ApproximateTimeSynchronizer(list(self._filters.values()), queue, config.camera.sync_slop_s)
+        self._pairs.registerCallback(self._paired)
+        self._stamps.clear()
+        self._parked.clear()
+
+    def _info(self, topic: str, message: Any) -> None:
+        self._infos = self._infos | {topic: message}
+        self._release()
+
+    def _image(self, topic: str, message: Any) -> None:
+        assert self.topics
+        stream, stamp = "color" if topic == self.topics.color else "depth", stamp_ns(message)
+        self._counts[stream] += 1
+        self._heard[stream] = time.monotonic()
+        if stamp <= 0:
+            self._drops.add("zero_stamp", f"{topic} is stamped 0; its driver must stamp its images")
+            return
+        if stamp < self._stamps.get(stream, 0) - REWIND_NS:
+            self._restart_pairing()
+        self._stamps[stream] = stamp
+        self._filters[stream].signalMessage(message)
+
+    def _paired(self, color: Any, depth: Any) -> None:
+        self._counts["paired"] += 1
+        self._heard["paired"] = time.monotonic()
+        self._parked.append((time.monotonic(), color, depth))
+        self._release()
+
+    def _release(self) -> None:
+        """Hand on, in order, the frames whose pose and calibration have come."""
+        while self._parked:
+            arrived, color, depth = self._parked[0]
+            try:
+                if missing := self._assembler.missing_info(self._infos):
+                    raise NotYet("no_camera_info", missing)
+                poses = self._assembler.locate(color, depth, self._node.world_frame)
+            except FrameError as error:
+                live = self._node.config.live
+                wait_s = live.tf_wait_s if live.drop_frames else _LOSSLESS_WAIT_S
+                patient = time.monotonic() - arrived < wait_s and len(self._parked) < _MAX_PARKED
+                if isinstance(error, NotYet) and patient:
+                    return
+                self._parked.popleft()
+                self._drops.add_error(error)
+                continue
+            self._parked.popleft()
+            self._heard["ready"] = time.monotonic()
+            build = partial(self._assembler.build, color=color, depth=depth, infos=self._infos, poses=poses)
+            self._on_ready(Ready(arrived, len(color.data) + len(depth.data), build))
+
+    def stall(self) -> str:
+        """Why no frame is ready, or empty if they are."""
+        if not self._quiet("ready"):
+            return ""
+        if self.topics is None or (self._search_error and self._quiet("color")):
+            return f"no camera: {self._search_error}"
+        for wire in self._wires:
+            if wire.incompatible:
+                return f"incompatible QoS: {wire.topic} is best effort, but live.reliability is reliable; set it to auto"
+        for stream, topic in (("color", self.topics.color), ("depth", self.topics.depth)):
+            if self._quiet(stream):
+                return f"no images on {topic}; is the driver running or the bag playing? Large images need config/fastdds.xml"
+        if self._quiet("paired") and len(self._stamps) == 2:
+            return unpaired_message(self._stamps["depth"] - self._stamps["color"], self._node.config.camera.sync_slop_s)
+        return self._drops.commonest() or "waiting for TF"

@@ -1,0 +1,104 @@
+"""The fusion node's map and its safe keeping: automatic saves, and the save, load and reset services."""
+
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from std_srvs.srv import Trigger
+
+from nopa_ros import srv
+from nopa_ros.core.errors import NopaError
+from nopa_ros.mapper import Mapper
+from nopa_ros.outputs.map_file import write_map
+from nopa_ros.outputs.map_folder import LATEST, MapFolder, new_run_name
+from nopa_ros.ros.node import NopaNode
+
+
+def answer(action: Callable[[Any], str], request: Any, response: Any) -> Any:
+    """A service callback whose `action` returns a message, or raises one."""
+    try:
+        response.message, response.success = action(request), True
+    except (NopaError, OSError) as error:
+        response.message = str(error)
+    return response
+
+
+class MapKeeper:
+    """Each run saves to a file of its own. A respawned node has the same `run_name`, and takes that file up."""
+
+    def __init__(self, node: NopaNode, run_name: str, on_replace: Callable[[], None]) -> None:
+        self._node, self._on_replace, config = node, on_replace, node.config
+        if config.fusion.model != "particles":
+            raise NopaError("the Gaussian baseline cannot be saved, so it runs offline only")
+        self._folder = MapFolder(config.map.folder)
+        self.path = self._folder.file(run_name or new_run_name())
+        self.error = ""  #: of the last automatic save
+        for leftover in self._folder.path.glob(f".{self.path.name}.*.partial"):
+            leftover.unlink()
+        resume = config.map.resume
+        if self.path.exists() or resume:
+            start = Path(resume).expanduser() if "/" in resume else None
+            start = self.path if self.path.exists() else start or self._folder.existing(resume)
+            self.mapper = Mapper.load(start, config, node.world_frame)
+            node.get_logger().info(f"carrying on from {start}")
+        else:
+            self.mapper = Mapper(config, node.world_frame)
+        node.get_logger().info(f"this run's map is saved as {self.path}")
+        self._saved_frames = self.mapper.frames
+        self._writer, self._writing = ThreadPoolExecutor(1), Future[None]()
+        self._writing.set_result(None)
+        node.create_service(srv.SaveMap, "save_map", partial(answer, self._save_as))
+        node.create_service(srv.LoadMap, "load_map", partial(answer, self._load))
+        node.create_service(Trigger, "reset", partial(answer, lambda _: self.reset()))
+        if config.map.save_period_s:
+            node.every(config.map.save_period_s, self._save_in_background)
+
+    def _write(self, state: Any) -> None:
+        try:
+            write_map(state, self.path)
+            self.error, self._saved_frames = "", state.values["frames"]
+        except NopaError as error:
+            self.error = f"the map is not being saved: {error}"
+
+    def _save_in_background(self) -> None:
+        if self._writing.done() and (self.mapper.frames != self._saved_frames or self.error):
+            self._writing = self._writer.submit(self._write, self.mapper.state())
+
+    def save(self, even_if_unchanged: bool = False) -> bool:
+        self._writing.result()
+        if even_if_unchanged or self.error or self.mapper.frames != self._saved_frames:
+            self._write(self.mapper.state())
+        return not self.error
+
+    def _save_as(self, request: Any) -> str:
+        if not request.name:
+            if not self.save(even_if_unchanged=True):
+                raise NopaError(self.error)
+            return f"saved {self.path}"
+        path = self._folder.file(request.name)
+        if path.stem == LATEST:
+            raise NopaError(f"the name {LATEST!r} stands for the map that was saved last; choose another")
+        if path.exists() and not request.overwrite:
+            raise NopaError(f"{path} exists; choose another name, or set overwrite")
+        self.mapper.save(path)
+        return f"saved {path}"
+
+    def _replace(self, mapper: Mapper, keep: bool = True) -> str:
+        """The map that is given up goes to a file of its own first."""
+        kept = ""
+        if keep and self.mapper.frames:
+            self.mapper.save(aside := self._folder.file(new_run_name().replace("run-", "replaced-")))
+            kept = f"; the map before is in {aside}"
+        self.mapper = mapper
+        self.save(even_if_unchanged=True)
+        self._on_replace()
+        return kept
+
+    def _load(self, request: Any) -> str:
+        path = self._folder.existing(request.name)
+        return f"loaded {path}{self._replace(Mapper.load(path, self._node.config, self._node.world_frame))}"
+
+    def reset(self, keep: bool = True) -> str:
+        return f"the map is empty{self._replace(Mapper(self._node.config, self._node.world_frame), keep)}"

@@ -1,0 +1,140 @@
+"""Core types to and from messages. Every number is made a Python one here, and arrays cross as whole buffers."""
+
+from array import array
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from builtin_interfaces.msg import Time
+from geometry_msgs.msg import Point, Pose, Quaternion, Vector3
+from sensor_msgs.msg import PointCloud2, PointField
+
+from nopa_ros import msg
+from nopa_ros.core.frame import Frame
+from nopa_ros.core.graph import Relation, SceneGraph, SceneObject
+from nopa_ros.core.graph2d import Relation2D, SceneGraph2D
+from nopa_ros.core.tally import Tally
+from nopa_ros.outputs.drawing import colored_points
+from nopa_ros.sources import playback
+from nopa_ros.sources.assemble import stamp_ns, transform_matrix
+from nopa_ros.sources.calibration import camera_from_info
+from nopa_ros.sources.images import depth_from_message
+
+
+@cache
+def message_class(kind: str) -> Any:
+    package, _, name = kind.split("/")
+    return getattr(import_module(f"{package}.msg"), name)
+
+
+def _bytes(data: np.ndarray) -> "array[int]":
+    """rclpy checks every element of any other sequence, which takes a second for a large image."""
+    result = array("B")
+    result.frombytes(data.data)
+    return result
+
+
+def make(kind: str, /, **fields: Any) -> Any:
+    for name, value in fields.items():
+        if isinstance(value, np.ndarray):
+            fields[name] = _bytes(value) if name == "data" else value.tolist() if name == "d" else value
+    return message_class(kind)(**fields)
+
+
+def frame_key(header: Any) -> tuple[str, int, int]:
+    """What ties an image, its depth and its detections together."""
+    return header.frame_id, header.stamp.sec, header.stamp.nanosec
+
+
+def frame_to_message(frame: Frame, header: Any, world_frame: str, depth: Any) -> Any:
+    return msg.Frame(
+        header=header,
+        index=frame.index,
+        world_frame=world_frame,
+        world_t_camera=playback.transform(make, frame.world_T_camera),
+        camera=playback.camera_info(make, header, frame.camera),
+        depth_camera=playback.camera_info(make, header, frame.depth_camera),
+        depth=depth,
+    )
+
+
+def frame_from_message(message: Any, notes: Tally) -> Frame:
+    depth_m, info = depth_from_message(message.depth, compressed=False), message.camera
+    camera = camera_from_info(info, (info.height, info.width), False, notes)
+    depth_camera = camera_from_info(message.depth_camera, depth_m.shape, False, notes)
+    pose = transform_matrix(message.world_t_camera)
+    return Frame(message.index, stamp_ns(message), None, depth_m, camera, depth_camera, pose, message.header.frame_id)
+
+
+def graph_2d_to_message(graph: SceneGraph2D, header: Any) -> Any:
+    detections = zip(graph.labels, graph.scores.tolist(), graph.boxes, strict=True)
+    return msg.SceneGraph2D(
+        header=header,
+        objects=[msg.Object2D(label=label, score=score, box=box) for label, score, box in detections],
+        relations=[msg.Relation2D(**relation._asdict()) for relation in graph.relations or ()],
+        has_relations=graph.relations is not None,
+        selected=True,
+    )
+
+
+def graph_2d_from_message(message: Any) -> SceneGraph2D:
+    objects, relations = message.objects, [Relation2D(r.subject, r.object, r.predicate, r.score) for r in message.relations]
+    labels, scores, boxes = ([getattr(item, name) for item in objects] for name in ("label", "score", "box"))
+    return SceneGraph2D.of(labels, scores, boxes, relations if relations or message.has_relations else None)
+
+
+def from_vision_msgs(message: Any) -> Any:
+    """A vision_msgs/Detection2DArray as a SceneGraph2D message. Each box takes its best hypothesis."""
+    objects = []
+    for detection in message.detections:
+        if detection.results:
+            best = max((result.hypothesis for result in detection.results), key=lambda hypothesis: hypothesis.score)
+            centre, half = detection.bbox.center.position, np.array([detection.bbox.size_x, detection.bbox.size_y]) / 2
+            with np.errstate(all="ignore"):
+                box = np.r_[(centre.x, centre.y) - half, (centre.x, centre.y) + half].astype(np.float32)
+            objects.append(msg.Object2D(label=best.class_id, score=min(max(best.score, 0.0), 1.0), box=box))
+    return msg.SceneGraph2D(header=message.header, objects=objects)
+
+
+def point(xyz: Any) -> Any:
+    return Point(x=xyz[0], y=xyz[1], z=xyz[2])
+
+
+def box_pose(item: SceneObject) -> Any:
+    x, y, z, w = item.box.orientation
+    return Pose(position=point(item.box.center), orientation=Quaternion(x=x, y=y, z=z, w=w))
+
+
+def _time(nanoseconds: int) -> Any:
+    return Time(sec=nanoseconds // 10**9, nanosec=nanoseconds % 10**9)
+
+
+def object_to_message(item: SceneObject) -> Any:
+    return msg.SceneObject(
+        id=item.id,
+        label=item.label,
+        score=item.score,
+        centroid=point(item.centroid),
+        pose=box_pose(item),
+        size=Vector3(x=item.box.size[0], y=item.box.size[1], z=item.box.size[2]),
+        sightings=item.sightings,
+        first_seen=_time(item.first_seen_ns),
+        last_seen=_time(item.last_seen_ns),
+    )
+
+
+def relation_to_message(relation: Relation) -> Any:
+    return msg.Relation(**relation._asdict())
+
+
+def particle_cloud(graph: SceneGraph, header: Any) -> Any:
+    """x, y, z, rgb and the object's id for every particle."""
+    points, colors, ids = colored_points(graph.objects)
+    table = np.empty((len(points), 5), "<u4")
+    table[:, :3], table[:, 4] = points.astype("<f4").view("<u4"), ids
+    table[:, 3] = colors @ np.array([1 << 16, 1 << 8, 1], np.uint32)
+    kinds = dict.fromkeys(("x", "y", "z", "rgb"), PointField.FLOAT32) | {"id": PointField.UINT32}
+    fields = [PointField(name=name, offset=4 * i, datatype=kind, count=1) for i, (name, kind) in enumerate(kinds.items())]
+    layout = {"height": 1, "width": len(table), "point_step": 20, "row_step": table.nbytes, "is_dense": True}
+    return PointCloud2(header=header, fields=fields, data=_bytes(table.reshape(-1).view(np.uint8)), **layout)

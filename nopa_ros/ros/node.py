@@ -1,0 +1,81 @@
+"""What the nodes share: settings as ROS parameters, timers that run without /clock, and the names between them."""
+
+import logging
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar
+
+from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
+from rclpy.clock import Clock, ClockType
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
+
+from nopa_ros.config import DEFAULT_WORLD_FRAME, LIVE_SETTINGS, SETTINGS, Config, load_config
+from nopa_ros.core.errors import NopaError
+
+IMAGE, FRAME, GRAPH_2D, DONE = "image", "frame", "scene_graph_2d", "frame_done"
+HOP = QoSProfile(depth=8)  #: between the nodes: room for a frame from each of several cameras
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+_ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides.")
+
+
+class _RosLog(logging.Handler):
+    def __init__(self, logger: Any) -> None:
+        super().__init__()
+        self._logger = logger
+
+    def emit(self, record: logging.LogRecord) -> None:
+        # rclpy ties a severity to each line of source.
+        if record.levelno >= logging.ERROR:
+            self._logger.error(record.getMessage())
+        elif record.levelno >= logging.WARNING:
+            self._logger.warning(record.getMessage())
+        else:
+            self._logger.info(record.getMessage())
+
+
+class NopaNode(Node):
+    uses: ClassVar[tuple[str, ...]] = ()  #: prefixes of the settings that this node offers as parameters
+    has_state: ClassVar[bool] = False  #: whether `close` must run to its end
+
+    def __init__(self, name: str, own: Mapping[str, str] | None = None, config: Config | None = None) -> None:
+        """`own` names text parameters that are not settings, with their defaults; they end up in `self.own`."""
+        super().__init__(name, namespace="nopa", automatically_declare_parameters_from_overrides=True)
+        given = {key: p.value for key, p in self.get_parameters_by_prefix("").items() if not key.startswith(_ROS_OWN)}
+        for key in given:
+            self.undeclare_parameter(key)
+        self.own = {key: str(given.pop(key, default)) for key, default in {"params_file": "", **(own or {})}.items()}
+        self.config = config or load_config(given, self.own["params_file"])
+        self.world_frame = self.config.world_frame or DEFAULT_WORLD_FRAME
+        for key, value in self.config.flat().items():
+            if key.startswith(self.uses):
+                # Dynamic typing lets 5 stand for 5.0.
+                about = ParameterDescriptor(description=SETTINGS[key].description, dynamic_typing=True)
+                value = ",".join(map(str, value)) if isinstance(value, tuple) else value
+                self.declare_parameter(key, value, about, ignore_override=True)
+        self.add_on_set_parameters_callback(self._set_parameters)
+        if config is None:
+            log = logging.getLogger("nopa")
+            log.handlers, log.propagate = [_RosLog(self.get_logger())], False
+            log.setLevel(logging.INFO)
+        self._steady = Clock(clock_type=ClockType.STEADY_TIME)
+
+    def _set_parameters(self, parameters: list[Any]) -> Any:
+        changes = {p.name: p.value for p in parameters if not p.name.startswith(_ROS_OWN)}
+        try:
+            if fixed := sorted(changes.keys() - LIVE_SETTINGS):
+                raise NopaError(f"{fixed[0]} cannot change while the node runs; set it at launch")
+            self.config = self.config.changed(changes)
+        except NopaError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        self.reconfigured()
+        return SetParametersResult(successful=True)
+
+    def every(self, period_s: float, callback: Callable[[], None]) -> None:
+        self.create_timer(period_s, callback, clock=self._steady)
+
+    def reconfigured(self) -> None:
+        """Called after `self.config` has changed."""
+
+    def close(self) -> bool:
+        """Called before the process exits. False if something could not be kept."""
+        return True

@@ -1,0 +1,83 @@
+"""A graph offered to the rest of the robot: the latched topic, markers, particles and the query service."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from sensor_msgs.msg import PointCloud2
+from visualization_msgs.msg import MarkerArray
+
+from nopa_ros import msg, srv
+from nopa_ros.core.errors import NopaError
+from nopa_ros.core.graph import Relation, SceneGraph, SceneObject
+from nopa_ros.core.pacer import Pacer
+from nopa_ros.core.pose import level_frame
+from nopa_ros.outputs.query import find
+from nopa_ros.ros import messages
+from nopa_ros.ros.markers import MarkerBuilder
+from nopa_ros.ros.node import LATCHED, NopaNode
+from nopa_ros.sources.playback import header
+
+
+class GraphOutlet:
+    def __init__(self, node: NopaNode, snapshot: Callable[[], SceneGraph]) -> None:
+        self._node, self._snapshot, self._pacer = node, snapshot, Pacer()
+        self._graph: SceneGraph | None = None
+        self._stamp_ns, self._unsent = 0, True
+        self._converted: dict[SceneObject | Relation, Any] = {}
+        self._graphs = node.create_publisher(msg.SceneGraph, "scene_graph", LATCHED)
+        markers = MarkerBuilder(level_frame(node.config.up_axis)[:, 2].tolist())
+        self._pictures: dict[Any, Callable[[SceneGraph], Any]] = {
+            node.create_publisher(MarkerArray, "markers", LATCHED): markers.build,
+            node.create_publisher(PointCloud2, "particles", LATCHED): lambda graph: messages.particle_cloud(
+                graph, header(messages.make, 0, graph.frame_id)
+            ),
+        }
+        self._undrawn = set(self._pictures)
+        node.create_service(srv.Query, "query", self._query)
+        node.every(0.05, self.publish)
+
+    def changed(self, stamp_ns: int | None = None) -> None:
+        self._graph, self._unsent, self._undrawn = None, True, set(self._pictures)
+        self._stamp_ns = self._stamp_ns if stamp_ns is None else stamp_ns
+
+    def _current(self) -> tuple[SceneGraph, Any]:
+        self._graph = self._graph or self._snapshot()
+        return self._graph, header(messages.make, self._stamp_ns, self._graph.frame_id)
+
+    def publish(self) -> None:
+        """Whatever is out of date, if it is time. Pictures are made only while something listens."""
+        now = time.monotonic()
+        if not self._pacer.due(now, self._node.config.live.publish_rate_hz):
+            return
+        wanted = [publisher for publisher in self._undrawn if publisher.get_subscription_count()]
+        if not (self._unsent or wanted):
+            return
+        graph, head = self._current()
+        if self._unsent:
+            self._graphs.publish(self._message(graph, head))
+        for publisher in wanted:
+            publisher.publish(self._pictures[publisher](graph))
+        self._unsent, self._undrawn = False, self._undrawn.difference(wanted)
+        self._pacer.done(now, time.monotonic() - now)
+
+    def _message(self, graph: SceneGraph, head: Any) -> Any:
+        known = self._converted
+        objects = [known.get(item) or messages.object_to_message(item) for item in graph.objects]
+        relations = [known.get(edge) or messages.relation_to_message(edge) for edge in graph.relations]
+        self._converted = dict(zip([*graph.objects, *graph.relations], objects + relations, strict=True))
+        merges = {"merged_ids": list(graph.merged), "surviving_ids": list(graph.merged.values())}
+        frames = int(graph.stats.get("frames_fused", 0))
+        return msg.SceneGraph(header=head, objects=objects, relations=relations, frames_fused=frames, **merges)
+
+    def _query(self, request: Any, response: Any) -> Any:
+        graph, response.header = self._current()
+        near = (request.near.x, request.near.y, request.near.z) if request.use_near else None
+        conditions = {name: getattr(request, name) or None for name in ("within", "relation", "to", "of", "limit")}
+        try:
+            found = find(graph, request.label, near=near, **conditions)
+            response.objects = [self._converted.get(item) or messages.object_to_message(item) for item in found]
+            response.success = True
+        except NopaError as error:
+            response.message = str(error)
+        return response

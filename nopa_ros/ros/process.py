@@ -1,0 +1,56 @@
+"""A node as a process: it starts with a clear message or not at all, and stops cleanly on a signal."""
+
+import os
+import signal
+import sys
+import threading
+from importlib import import_module
+
+from nopa_ros.checks import import_advice
+from nopa_ros.core.errors import NopaError
+
+SETUP_ERROR = 2  #: the exit code that tells the launch file not to respawn
+_GRACE_S = 3.0
+
+
+def run_node(name: str) -> int:
+    """`name` is a module of this package, with a class of that name in camel case."""
+    stop, signals = threading.Event(), (signal.SIGINT, signal.SIGTERM)
+    for number in signals:  # while torch or a model loads, there is nothing to finish
+        signal.signal(number, lambda *_: os._exit(0))
+    try:
+        import rclpy
+        from rclpy.executors import SingleThreadedExecutor
+        from rclpy.signals import SignalHandlerOptions
+
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+        node = getattr(import_module(f"nopa_ros.ros.{name}"), name.title().replace("_", ""))()
+    except (NopaError, ImportError) as error:
+        print(f"{name}: error: {error if isinstance(error, NopaError) else import_advice(error)}", file=sys.stderr)
+        return SETUP_ERROR
+
+    def request_stop(*_: object) -> None:
+        stop.set()
+        if not node.has_state:  # a detector may be inside a long export
+            deadline = threading.Timer(_GRACE_S, os._exit, [0])
+            deadline.daemon = True
+            deadline.start()
+
+    for number in signals:
+        signal.signal(number, request_stop)
+    executor = SingleThreadedExecutor()
+    executor.add_node(node)
+    try:
+        while not stop.is_set():
+            executor.spin_once(timeout_sec=0.2)
+    except NopaError as error:
+        print(f"{name}: error: {error}", file=sys.stderr)
+        return SETUP_ERROR
+    finally:
+        saved = node.close()
+        for number in signals:
+            signal.signal(number, signal.SIG_IGN)
+        executor.shutdown()
+        node.destroy_node()
+        rclpy.shutdown()
+    return 0 if saved else 1

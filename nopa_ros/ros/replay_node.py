@@ -1,0 +1,71 @@
+"""The replay node: any input that `nopa run` reads, played as a camera's topics with /clock and TF."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from rosgraph_msgs.msg import Clock
+from std_msgs.msg import Header
+
+from nopa_ros.core.errors import NopaError
+from nopa_ros.ros import messages
+from nopa_ros.ros.node import DONE, GRAPH_2D, HOP, LATCHED, NopaNode
+from nopa_ros.sources import playback
+from nopa_ros.sources.inputs import open_source
+
+_MAX_PAUSE_S = 2.0
+
+
+class ReplayNode(NopaNode):
+    """With live.drop_frames off, it waits for each frame to be fused before it plays the next."""
+
+    uses = ("world_frame", "camera.", "live.drop_frames")
+
+    def __init__(self) -> None:
+        super().__init__("replay", {"input": "", "rate": "1"})
+        rate = self.own["rate"]
+        if not self.own["input"] or not rate.replace(".", "", 1).isdecimal() or not float(rate):
+            raise NopaError("set the parameter input to a bag, a scan or a TUM folder, and rate to a number above 0")
+        # A bag keeps its own root frame; here it is played under the name that the other nodes expect.
+        named = self.config.world_frame not in ("", "map")
+        self._source = open_source(self.own["input"], self.config if named else self.config.changed({"world_frame": ""}))
+        self._rate, self._outputs = float(rate), dict[str, Any]()
+        self._ticks = self.create_publisher(Clock, "/clock", 10)
+        self._answered: tuple[str, int, int] | None = None
+        self.create_subscription(Header, DONE, self._done, HOP)
+        self._script = self._play()
+        self.every(0.005, lambda: next(self._script, None))
+
+    def _done(self, header: Any) -> None:
+        self._answered = messages.frame_key(header)
+
+    def _connected(self) -> bool:
+        stages = all(self.count_publishers(self.resolve_topic_name(topic)) for topic in (GRAPH_2D, DONE))
+        return stages and all(publisher.get_subscription_count() for publisher in self._outputs.values())
+
+    def _play(self) -> Iterator[None]:
+        """Yields whenever it has to wait."""
+        due, previous_ns, count = 0.0, None, 0
+        for count, frame in enumerate(self._source.frames(ahead=2), 1):
+            outgoing = playback.driver_messages(messages.make, frame, self.world_frame, first=count == 1)
+            if previous_ns is None:
+                for topic, message in outgoing.items():
+                    self._outputs[topic] = self.create_publisher(type(message), topic, LATCHED if "static" in topic else HOP)
+                while not self._connected():
+                    yield
+                due = time.monotonic() + 0.5  # for the subscribers' side of discovery
+            else:
+                due = max(due + min((frame.stamp_ns - previous_ns) / 1e9 / self._rate, _MAX_PAUSE_S), time.monotonic() - 0.1)
+            previous_ns = frame.stamp_ns
+            yield
+            while time.monotonic() < due:
+                yield
+            head, deadline = outgoing[playback.COLOR_TOPIC].header, time.monotonic() + 6 * self.config.live.answer_timeout_s
+            self._ticks.publish(Clock(clock=head.stamp))
+            for topic, message in outgoing.items():
+                self._outputs[topic].publish(message)
+            while not self.config.live.drop_frames and self._answered != messages.frame_key(head) and time.monotonic() < deadline:
+                yield
+        if not count:
+            raise NopaError(f"no frame could be read: {self._source.drops.commonest()}")
+        self.get_logger().info(f"finished after {count} frames; the graph stays up until Ctrl-C")

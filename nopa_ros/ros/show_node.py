@@ -1,0 +1,20 @@
+"""Publishes a saved map or a graph.json, and answers queries about it, with no camera."""
+
+from pathlib import Path
+
+from nopa_ros.graphs import open_graph
+from nopa_ros.outputs.map_folder import LATEST, MapFolder
+from nopa_ros.ros.node import NopaNode
+from nopa_ros.ros.outlet import GraphOutlet
+
+
+class ShowNode(NopaNode):
+    uses = ("map.folder", "up_axis")
+
+    def __init__(self) -> None:
+        super().__init__("show", {"graph": LATEST})
+        name = self.own["graph"]
+        path = Path(name).expanduser()
+        graph = open_graph(path if "/" in name or path.is_file() else MapFolder(self.config.map.folder).existing(name))
+        self.get_logger().info(f"showing {len(graph.objects)} objects in the frame {graph.frame_id!r}")
+        self._outlet = GraphOutlet(self, lambda: graph)

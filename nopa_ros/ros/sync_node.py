@@ -1,0 +1,112 @@
+"""The sync node: posed RGB-D frames, sent on only as fast as the detector and fusion take them."""
+
+import math
+import time
+from collections import deque
+from typing import Any
+
+from sensor_msgs.msg import Image
+from std_msgs.msg import Header
+
+from nopa_ros import msg
+from nopa_ros.checks import check_cv_bridge
+from nopa_ros.core.errors import NopaError
+from nopa_ros.ros import messages
+from nopa_ros.ros.health import Health
+from nopa_ros.ros.intake import RATES, Intake, Ready
+from nopa_ros.ros.node import DONE, FRAME, GRAPH_2D, HOP, IMAGE, NopaNode
+from nopa_ros.sources.playback import compact_depth, header
+
+_PROBE_S = 1.0  # how long to wait for an answer from nodes that have only just appeared, and may have missed the frame
+_BURST_S = 0.1
+_MAX_QUEUE_BYTES = 2 << 30
+
+
+class SyncNode(NopaNode):
+    uses = ("world_frame", "camera.", "live.drop_frames", "live.reliability", "live.tf_wait_s", "live.answer_timeout_s")
+
+    def __init__(self) -> None:
+        super().__init__("sync")
+        if not (finding := check_cv_bridge()).ok:
+            raise NopaError(finding.text)
+        from cv_bridge import CvBridge
+
+        self._bridge = CvBridge()
+        self._health = health = Health(self, (*RATES, "sent", "answered"), self._stall, lambda: {"queued": len(self._queue)})
+        self._intake = Intake(self, health.counts, health.drops, health.notes, self._ready)
+        self._images, self._frames = self.create_publisher(Image, IMAGE, HOP), self.create_publisher(msg.Frame, FRAME, HOP)
+        self.create_subscription(Header, DONE, self._done, HOP)
+        self._queue: deque[Ready] = deque()
+        self._queued_bytes = 0
+        self._in_flight: tuple[Any, Any] | None = None
+        self._arrived = self._sent = 0.0
+        self._trip_s = math.inf
+        self._listeners, self._answering = (0, 0), False
+        self.every(0.1, self._pump)
+
+    def _ready(self, frame: Ready) -> None:
+        self._queue.append(frame)
+        self._queued_bytes += frame.size
+        # The newest frame wins, but a burst that the other nodes can clear in a moment is let through whole.
+        trip_s = max(self._trip_s, time.monotonic() - self._sent if self._in_flight else 1e-3)
+        room = max(1, _BURST_S / trip_s) if self.config.live.drop_frames else math.inf
+        while len(self._queue) > room or self._queued_bytes > _MAX_QUEUE_BYTES:
+            self._take()
+            if self.config.live.drop_frames:
+                self._health.drops.counts["busy"] += 1
+            else:
+                self._health.drops.add("queue_full", f"{_MAX_QUEUE_BYTES >> 30} GB of frames are waiting; play more slowly")
+        self._pump()
+
+    def _take(self) -> Ready:
+        self._queued_bytes -= self._queue[0].size
+        return self._queue.popleft()
+
+    def _done(self, done: Any) -> None:
+        self._answering = True
+        if self._in_flight and messages.frame_key(done) == messages.frame_key(self._in_flight[0].header):
+            self._in_flight, self._trip_s = None, time.monotonic() - self._sent
+            self._health.finished(self._arrived)
+            self._pump()
+
+    def _pump(self) -> None:
+        listeners = self._images.get_subscription_count(), self._frames.get_subscription_count()
+        if listeners != self._listeners:
+            self._listeners, self._answering = listeners, False
+        if not all(listeners):
+            return
+        if self._in_flight:
+            if time.monotonic() - self._sent < (self.config.live.answer_timeout_s if self._answering else _PROBE_S):
+                return
+            if self._queue and self.config.live.drop_frames:
+                self._in_flight = None
+                self._health.drops.counts["busy"] += 1
+                self._trip_s = math.inf
+        while self._queue and not self._in_flight:
+            self._prepare(self._take())
+        if self._in_flight:
+            self._images.publish(self._in_flight[0])
+            self._frames.publish(self._in_flight[1])
+            self._sent = time.monotonic()
+
+    def _prepare(self, ready: Ready) -> None:
+        try:
+            frame = ready.build(self._health.counts["sent"])
+            head = header(messages.make, frame.stamp_ns, frame.camera_name)
+            image = self._bridge.cv2_to_imgmsg(frame.color, "rgb8", head)
+            depth = self._bridge.cv2_to_imgmsg(compact_depth(frame.depth_m), "passthrough", head)
+            self._in_flight = image, messages.frame_to_message(frame, head, self.world_frame, depth)
+        except Exception as error:
+            self._health.drops.add_error(error)
+            return
+        self._arrived = ready.arrived
+        self._health.counts["sent"] += 1
+
+    def _stall(self) -> str:
+        if reason := self._intake.stall():
+            return reason
+        if not self._listeners[1]:
+            return "the fusion node is not running"
+        if not self._listeners[0]:
+            return f"no detector listens to {self._images.topic_name}; is it running, or still loading its model?"
+        return f"the detector has not answered on {GRAPH_2D}; it may be preparing its model, or see its log"
