@@ -23,7 +23,7 @@ def _listed(value: Any) -> Any:
 
 def _switch(value: Any) -> Any:
     """YAML reads a bare `on` or `off` as a boolean."""
-    return {"true": "on", "false": "off"}.get(str(value).lower(), value)
+    return {"true": "on", "false": "off"}.get(str(value).lower(), value) if isinstance(value, bool | str) else value
 
 
 Classes = Annotated[tuple[Annotated[str, AfterValidator(str.casefold)], ...], BeforeValidator(_listed)]
@@ -86,7 +86,7 @@ class FusionConfig(_Group):
     hellinger_margin: float = _setting(0.05, "Half the width of that band. 0 turns MMD off.", 0, 0.5, live=True)
     mmd_threshold: float = _setting(0.7, "Largest MMD of a merge (eq. 11).", 0.01, 2, live=True)
     affinity_threshold: float = _setting(0.4, "Least affinity inside a cluster (eq. 13).", 0, 1, live=True)
-    clusters: Literal["propagate", "merge", "off"] = _setting(
+    clusters: Annotated[Literal["propagate", "merge", "off"], BeforeValidator(_switch)] = _setting(
         "propagate", "What an affinity cluster does: share relations (section 5.3), become one object, or nothing."
     )
     keyframes: bool = _setting(True, "Take evidence per viewpoint, not per frame, so that the frame rate is moot.")
@@ -206,6 +206,15 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
+def _ros_sections(tree: Any, depth: int = 0) -> Iterator[Mapping[str, Any]]:
+    """What stands under each `ros__parameters`. All nodes share one set of settings."""
+    for key, value in tree.items() if isinstance(tree, dict) and depth < 4 else ():
+        if key != "ros__parameters":
+            yield from _ros_sections(value, depth + 1)
+        elif isinstance(value or {}, dict):
+            yield value or {}
+
+
 def read_settings(path: Path) -> dict[str, Any]:
     """Dotted settings from a YAML file, plain or in the form of a ROS parameter file."""
     try:
@@ -214,10 +223,8 @@ def read_settings(path: Path) -> dict[str, Any]:
         raise NopaError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
     if not isinstance(tree, dict):
         raise NopaError(f"{path} must hold `name: value` pairs")
-    nodes = [node["ros__parameters"] or {} for node in tree.values() if isinstance(node, dict) and "ros__parameters" in node]
-    if not all(isinstance(node, dict) for node in nodes):
-        raise NopaError(f"{path}: ros__parameters must hold `name: value` pairs")
-    return {name: value for node in nodes or [tree] for name, value in _flatten(node) if name != "use_sim_time"}
+    found = {name: value for section in list(_ros_sections(tree)) or [tree] for name, value in _flatten(section)}
+    return {name: value for name, value in found.items() if name != "use_sim_time"}
 
 
 def load_config(settings: Mapping[str, Any] | None = None, file: Path | str | None = None) -> Config:

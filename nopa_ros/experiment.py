@@ -6,6 +6,7 @@ import json
 import logging
 import multiprocessing
 import os
+import signal
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
@@ -101,6 +102,7 @@ def plan(dataset: Dataset, split: str, folder: Path, config: Config, cache: Path
 
 
 def _start_worker(threads: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a worker at once, and quietly
     torch.set_num_threads(threads)
     logging.getLogger("nopa").setLevel(logging.ERROR)
 
@@ -128,20 +130,16 @@ def run_locally(tasks: Sequence[Task], jobs: int) -> Iterator[tuple[Task, Outcom
         suspects = max(0, suspects - 1)
 
 
-def run_on_ray(tasks: Sequence[Task], address: str, jobs: int) -> Iterator[tuple[Task, Outcome]]:
-    """`address` is a cluster's, or `local` to start one of `jobs` CPUs that listens on loopback only."""
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+def run_on_ray(tasks: Sequence[Task], address: str) -> Iterator[tuple[Task, Outcome]]:
+    """On a cluster that is already running."""
     if address == "local":
-        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # on any system, this keeps Ray to loopback
+        raise NopaError("--ray takes the address of a running cluster; for this machine alone, use --jobs")
     try:
         import ray
     except ImportError as error:
         raise NopaError("--ray needs Ray: install this package with its `ray` extra") from error
     try:
-        if address == "local":
-            ray.init(address, num_cpus=jobs, include_dashboard=False, logging_level=logging.ERROR)
-        else:
-            ray.init(address, logging_level=logging.ERROR)
+        ray.init(address, logging_level=logging.ERROR)
     except (ConnectionError, ValueError) as error:
         raise NopaError(f"cannot reach a Ray cluster at {address}: {error}") from error
     try:

@@ -5,7 +5,6 @@ import sys
 import time
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 
 import torch
@@ -36,7 +35,7 @@ class Pipeline:
     def steps(self, max_frames: int | None = None) -> Iterator[tuple[Frame, SceneGraph2D]]:
         """Yields each frame once it is in the map. A frame that fails is counted, and the rest go on."""
         drops = self.source.drops
-        for frame in islice(self.source.frames(self.detector.needs_color, _FRAMES_AHEAD), max_frames):
+        for frame in self.source.frames(self.detector.needs_color, _FRAMES_AHEAD, max_frames):
             try:
                 start = time.perf_counter()
                 detections = self.detector.detect(Picture(frame.color, frame.stamp_ns, frame.index), self.config.detector)

@@ -44,7 +44,7 @@ def _by_stage(config: Config) -> Figures:
         for name in names:
             setattr(mapper.map, name, partial(timed, stage, getattr(mapper.map, name)))
     milliseconds(mapper.add, room_walk())
-    return {f"  {stage}, ms": 1000 * total / mapper.frames for stage, total in seconds.items()}
+    return {f"{stage}, ms": 1000 * total / mapper.frames for stage, total in seconds.items()}
 
 
 def measure(config: Config, full: bool) -> Figures:
@@ -68,9 +68,9 @@ def measure(config: Config, full: bool) -> Figures:
         "detections a frame": float(np.mean([len(graph.labels) for _, graph in samples])),
         "default preset, ms a frame": mean["default"],
         **stages,
-        "  p99 over the mean": float(np.percentile(times["default"], 99)) / mean["default"],
-        "  percent keyframes": 100 * keyframes / len(samples),
-        "  tensor operations a keyframe": operations.count / keyframes,
+        "p99 over the mean": float(np.percentile(times["default"], 99)) / mean["default"],
+        "percent keyframes": 100 * keyframes / len(samples),
+        "tensor operations a keyframe": operations.count / keyframes,
         "default, every frame a keyframe, ms": mean["every"],
         "paper preset, ms": mean["paper"],
         "plain NumPy loop of the paper, ms": mean["plain"],

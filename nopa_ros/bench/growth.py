@@ -1,16 +1,16 @@
 """How a frame's cost grows with the map, the number of detections, and the size of the depth image."""
 
-import time
 from dataclasses import replace
 
 import cv2
 import numpy as np
+import torch
 
 from nopa_ros.bench.common import Figures, Sample, looped, milliseconds, one_thread, room_walk
 from nopa_ros.config import Config
 from nopa_ros.core.frame import Frame
 from nopa_ros.core.graph2d import SceneGraph2D
-from nopa_ros.core.pacer import Pacer
+from nopa_ros.core.pacer import GRAPH_SHARE, Pacer
 from nopa_ros.fusion.scene_map import SceneMap
 from nopa_ros.mapper import Mapper
 from nopa_ros.simulation.sensor import lens
@@ -18,6 +18,7 @@ from nopa_ros.simulation.sensor import lens
 _ROOM_SPACING_M = 30
 
 
+@torch.inference_mode()
 def large_map(config: Config, objects: int) -> Mapper:
     """The simulated room's map, with copies of its objects and relations in other rooms, up to `objects`."""
     mapper = Mapper(config)
@@ -45,15 +46,13 @@ def large_map(config: Config, objects: int) -> Mapper:
 def _with_snapshots(mapper: Mapper, frames: int) -> tuple[float, float, float]:
     """Milliseconds a frame for fusion alone and with the fusion node's paced snapshots, and seconds between those."""
     mapper.graph()
-    pacer, fusing, snapshots = Pacer(), 0.0, []
+    pacer, fusing, snapshots = Pacer(GRAPH_SHARE), 0.0, []
     for index, sample in enumerate(looped(room_walk(), frames, mapper.frames)):
         fusing += milliseconds(mapper.add, [sample])[0]
         if pacer.due(now := index / 10, mapper.config.live.publish_rate_hz):
-            start = time.perf_counter()
-            mapper.graph()
-            snapshots.append(time.perf_counter() - start)
-            pacer.done(now, snapshots[-1])
-    return fusing / frames, (fusing + 1000 * sum(snapshots)) / frames, frames / 10 / len(snapshots)
+            with pacer.turn(now):
+                snapshots.append(milliseconds(mapper.graph, [()])[0])
+    return fusing / frames, (fusing + sum(snapshots)) / frames, frames / 10 / len(snapshots)
 
 
 def _wall_of_boxes(count: int) -> list[Sample]:

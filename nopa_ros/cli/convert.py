@@ -1,7 +1,6 @@
 """Write a scan, or any other input, as an upright MCAP bag that the launch file's defaults take."""
 
 import argparse
-from itertools import islice
 from pathlib import Path
 
 from nopa_ros.cli.options import add_settings, count, progress, read_config
@@ -19,7 +18,7 @@ def main(args: argparse.Namespace) -> None:
     from nopa_ros.sources.inputs import open_source
 
     source = open_source(args.input, read_config(args))
-    frames = islice(source.frames(ahead=4), args.max_frames)
+    frames = source.frames(ahead=4, limit=args.max_frames)
     written = write_bag(args.output, source, progress(frames, min(source.length, args.max_frames or source.length), "frame"))
     dropped = source.drops.counts.total()
     print(f"wrote {written} frames to {args.output}" + (f"; {dropped} could not be used" if dropped else ""))

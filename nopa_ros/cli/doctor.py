@@ -3,7 +3,6 @@
 import argparse
 import shlex
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -57,7 +56,7 @@ def _recording(path: Path, config: "Config", commands: list[str]) -> Iterator[Fi
     from nopa_ros.sources.inputs import open_source
 
     source = open_source(path, config)
-    frames = list(islice(source.frames(), _SAMPLE))
+    frames = list(source.frames(limit=_SAMPLE))
     yield Finding(True, f"{path}: {source.length} colour images, in the frame {source.frame_id!r}")
     yield from _frame_findings(frames, source.drops, source.notes, config)
     settings = [word for name, value in config.flat(given_only=True).items() for word in ("--set", f"{name}={value}")]

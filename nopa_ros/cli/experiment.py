@@ -22,7 +22,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--cache", type=Path, help="where the model's 2D graphs are kept (default: OUTPUT/cache)")
     parser.add_argument("--jobs", type=count, default=min(4, os.cpu_count() or 1), metavar="N", help="scans at a time")
-    parser.add_argument("--ray", metavar="ADDRESS", help="run on this Ray cluster; `auto` finds one, `local` starts one")
+    parser.add_argument("--ray", metavar="ADDRESS", help="run on this Ray cluster; `auto` finds a running one")
     add_settings(parser)
     parser.epilog = "--detections names a file inside each scan's folder. The exit code is 1 if a scan failed."
 
@@ -41,7 +41,7 @@ def main(args: argparse.Namespace) -> int:
     for name, config in configs.items():
         folder = args.output / name
         if tasks := plan(dataset, args.split, folder, config, cache, args.oracle):
-            outcomes = run_on_ray(tasks, args.ray, args.jobs) if args.ray else run_locally(tasks, args.jobs)
+            outcomes = run_on_ray(tasks, args.ray) if args.ray else run_locally(tasks, args.jobs)
             for task, outcome in progress(outcomes, len(tasks), "scan"):
                 if isinstance(outcome, str):
                     logging.getLogger("nopa").error("%s failed: %s", task.scan.name, outcome)

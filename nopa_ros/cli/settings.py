@@ -5,6 +5,10 @@ import json
 import textwrap
 from typing import Any, get_args
 
+_INTRODUCTION = """Written by `nopa settings --markdown`. Give a setting as `--set NAME=VALUE`, as the launch argument
+`NAME:=VALUE`, or in a YAML file (`--config`, `params_file:=`) like [config/nopa.yaml](../config/nopa.yaml). These
+override the file, which overrides the preset. `ros2 param set` changes the live ones on the node that lists them."""
+
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--markdown", action="store_true", help="as a table, in place of a ROS parameter file")
@@ -20,7 +24,7 @@ def _allowed(info: Any) -> str:
 def render(markdown: bool) -> str:
     from nopa_ros.config import LIVE_SETTINGS, SETTINGS
 
-    lines = ["| Setting | Default | Allowed | Live | Meaning |", "|---|---|---|---|---|"]
+    lines = ["# Settings", "", _INTRODUCTION, "", "| Setting | Default | Allowed | Live | Meaning |", "|---|---|---|---|---|"]
     if not markdown:
         lines = ["# Written by `nopa settings`. Uncomment what you change, and pass the file as params_file:= or --config."]
         lines += ["/**:", "  ros__parameters:", "    preset: default"]

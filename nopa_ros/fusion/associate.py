@@ -7,10 +7,11 @@ from scipy.optimize import linear_sum_assignment
 
 from nopa_ros.config import FusionConfig
 from nopa_ros.fusion.compare import Comparison
-from nopa_ros.fusion.draws import FEW, Draw
+from nopa_ros.fusion.draws import Draw
 from nopa_ros.fusion.mmd import mmd
 from nopa_ros.fusion.view import download, upload
 
+_FEW = 64  # particles of each set, where MMD only backs up other evidence
 _SAME_LABEL = 0.2  # share of an object's votes
 _MIN_IOU, _RELABEL_IOU = 0.3, 0.5
 _NESTED, _NESTED_DISTANCE = 0.7, 0.97
@@ -23,15 +24,15 @@ class Association(NamedTuple):
     affinity: np.ndarray | None  #: (D, M) eq. 13 for the pairs that MMD examined, else 0; None if there were none
 
 
-def _stage_two(pairs: np.ndarray, seen: Comparison, draw: Draw, config: FusionConfig, n: int) -> np.ndarray | None:
-    """(D, M) the affinity of `pairs`, from n particles of each set. A merge needs 0.5 (eq. 11 and 13)."""
+def _stage_two(pairs: np.ndarray, seen: Comparison, draw: Draw, config: FusionConfig, step: int) -> np.ndarray | None:
+    """(D, M) the affinity of `pairs`, from every `step`-th particle. A merge needs 0.5 (eq. 11 and 13)."""
     rows, columns = pairs.nonzero()
     if not len(rows) or not config.hellinger_margin:
         return None
     device, affinity = seen.lifted.device, np.zeros(pairs.shape, np.float32)
-    a = seen.lifted[..., :n].index_select(0, upload(rows, device))
-    b = seen.known[..., :n].index_select(0, upload(columns, device))
-    partners = draw.partners if n == config.particles else draw.partners[: 2 * n].argsort()
+    a = seen.lifted[..., ::step].index_select(0, upload(rows, device))
+    b = seen.known[..., ::step].index_select(0, upload(columns, device))
+    partners = draw.partners if step == 1 else draw.partners[: 2 * a.shape[2]].argsort()
     affinity[rows, columns] = np.maximum(0, 1 - download(mmd(a, b, partners)) / (2 * config.mmd_threshold))
     return affinity
 
@@ -41,7 +42,7 @@ def by_distribution(seen: Comparison, same_class: np.ndarray, draw: Draw, config
     distance = np.where(same_class & (seen.quality > 0)[:, None], seen.hellinger, np.inf)
     merges = distance < config.hellinger_threshold - config.hellinger_margin
     band = ~merges & (distance <= config.hellinger_threshold + config.hellinger_margin)
-    if (affinity := _stage_two(band, seen, draw, config, config.particles)) is not None:
+    if (affinity := _stage_two(band, seen, draw, config, 1)) is not None:
         merges |= affinity >= 0.5
     if not merges.size:
         return Association(np.full(len(merges), -1), None)
@@ -73,7 +74,7 @@ def by_projection(
     affinity, open_pairs = None, same & (usable > accepted.any(1))[:, None]
     if open_pairs.any():
         band = open_pairs & (distance <= config.hellinger_threshold + config.hellinger_margin)
-        if (affinity := _stage_two(band, seen, draw, config, min(FEW, config.particles))) is not None:
+        if (affinity := _stage_two(band, seen, draw, config, max(1, config.particles // _FEW))) is not None:
             accepted |= affinity >= 0.5
         accepted |= open_pairs & _part_of(seen)
     standing = np.minimum(hits, _ENOUGH_HITS) * (_HITS_GAIN / _ENOUGH_HITS) + 1.01

@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-FEW = 64  #: particles are in no order of place, so this many from the front of a set are a fair sample of it
+from nopa_ros.fusion.view import upload
+
 _RING, _RING_GAP = 48, (0.06, 0.2)  # samples round the outside of a box, and how far out, in box sizes
 _RING_RATIO = 0.25
 _SETS = 61
@@ -19,14 +20,16 @@ class Draw(NamedTuple):
     contrast: Tensor  #: (S,) sums to the share of the ring in a set of samples, less a part of the share inside
     quantiles: Tensor  #: (n,) rising evenly over (0, 1)
     middles: Tensor  #: a few more of the same, for a median
-    lottery: Tensor  #: (n,) the quantiles in random order
+    lottery: Tensor  #: (n,) the quantiles from a random start: a run of slots is an even sample, where a random choice is not
+    dither: Tensor  #: one number from 4 to 5, which moves the edges of bands of depth from frame to frame
     partners: Tensor  #: a permutation of 2n
 
 
 def _ring(rng: np.random.Generator, count: int) -> np.ndarray:
-    side, along = np.divmod((np.arange(count) + rng.random()) * 4 / max(count, 1), 1)
+    """Left of, right of and below the unit square. What shows above a box neither supports nor hides its object."""
+    side, along = np.divmod((np.arange(count) + rng.random()) * 3 / max(count, 1), 1)
     gap = rng.uniform(*_RING_GAP, count)
-    across, along = np.where(side % 2, 1 + gap, -gap), along * 1.2 - 0.1
+    across, along = np.where(side, 1 + gap, -gap), along * 1.2 - 0.1
     return np.where(side < 2, [across, along], [along, across])
 
 
@@ -37,7 +40,7 @@ def make_draws(seed: int, n: int, foreground: bool, device: torch.device) -> lis
     inner = np.arange(inside + ring) < inside
 
     def floats(values: np.ndarray) -> Tensor:
-        return torch.tensor(values, dtype=torch.float32, device=device)
+        return upload(values.astype(np.float32), device)
 
     def draw() -> Draw:
         quantiles = (np.arange(n) + rng.uniform(0.1, 0.9)) / n
@@ -47,8 +50,9 @@ def make_draws(seed: int, n: int, foreground: bool, device: torch.device) -> lis
             contrast=floats(np.where(inner, -_RING_RATIO / inside, 1 / _RING)),
             quantiles=floats(quantiles),
             middles=floats((np.arange(21) + 0.5) / 21),
-            lottery=floats(rng.permutation(quantiles)),
-            partners=torch.tensor(rng.permutation(2 * n), device=device),
+            lottery=floats(np.roll(quantiles, rng.integers(n))),
+            dither=floats(np.array(4 + rng.random())),
+            partners=upload(rng.permutation(2 * n), device),
         )
 
     return [draw() for _ in range(_SETS)]

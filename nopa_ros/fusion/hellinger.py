@@ -2,10 +2,11 @@
 
 from functools import cache
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from nopa_ros.fusion.view import constant
+from nopa_ros.fusion.view import constant, upload
 
 #: Added to every standard deviation, in quadrature. A flat object's covariance would otherwise be singular.
 FLOOR_M = 0.02
@@ -16,7 +17,7 @@ def _tables(device: torch.device) -> tuple[Tensor, Tensor]:
     """The floor, and where a flattened 3x3 matrix has the four entries of each cofactor, then its own entries."""
     shifts = ((1, 1), (2, 2), (1, 2), (2, 1), (0, 0))
     entries = [(i + down) % 3 * 3 + (j + right) % 3 for down, right in shifts for i in range(3) for j in range(3)]
-    return FLOOR_M**2 * torch.eye(3, device=device), torch.tensor(entries[:39], device=device)
+    return upload(FLOOR_M**2 * np.eye(3, dtype=np.float32), device), upload(np.array(entries[:39]), device)
 
 
 def fit_gaussians(particles: Tensor) -> tuple[Tensor, Tensor]:

@@ -9,9 +9,9 @@ from nopa_ros.fusion.resample import refresh
 from nopa_ros.fusion.store import RECENT, ObjectStore
 from nopa_ros.fusion.view import download, upload
 
-_IN_BOX, _SHOWN, _MAX_DISTANCE, _ALIKE = 0.5, 0.2, 0.95, 0.15
+_IN_BOX, _SHOWN, _MAX_DISTANCE, _ALIKE = 0.5, 0.1, 0.95, 0.15
 _MAX_TOGETHER = 0.5
-_PROBES, _TOUCH_M, _MIN_SHARED = 32, 0.1, 0.3
+_PROBES, _TOUCH_M, _MIN_SHARED = 32, 0.15, 0.3
 
 
 def suspects(seen: Comparison, detections: np.ndarray, columns: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -36,7 +36,7 @@ def fragments(store: ObjectStore, pairs: np.ndarray) -> np.ndarray:
     pairs, together = pairs[keep], together[keep]
     if not len(pairs):
         return pairs
-    probes, surfaces = store.read(pairs.ravel())[..., :_PROBES], store.read(pairs[:, ::-1].ravel())
+    probes, surfaces = store.read(pairs.ravel())[..., :: max(1, store.particles.shape[2] // _PROBES)], store.read(pairs[:, ::-1].ravel())
     probes, surfaces = probes - probes[..., :1], surfaces - probes[..., :1]
     nearest = torch.baddbmm(surfaces.square().sum(1, keepdim=True), probes.mT, surfaces, alpha=-2).amin(2)
     shared = download(nearest.add_(probes.square().sum(1)).lt_(_TOUCH_M**2).mean(1)).reshape(-1, 2).max(1)
@@ -54,10 +54,10 @@ def join(store: ObjectStore, pairs: np.ndarray, draw: Draw) -> tuple[np.ndarray,
     sightings = store.rows["sightings"][pairs]
     stay, leave = np.where(sightings[:, :1] >= sightings[:, 1:], pairs, pairs[:, ::-1]).T.copy()
     kept, lost = store.rows[stay], store.rows[leave]
-    share = (lost["views"] / (lost["views"] + kept["views"]))[:, None].repeat(len(draw.lottery), 1)
-    store.write(stay, refresh(store.read(stay), store.read(leave), upload(share, draw.lottery.device), 1 - draw.lottery))
+    share = (lost["weight"] / (lost["weight"] + kept["weight"]))[:, None].repeat(len(draw.lottery), 1)
+    store.write(stay, refresh(store.read(stay), store.read(leave), upload(share, draw.lottery.device), draw.lottery))
     apart = 1 - _seen_together(kept["recent"], lost["recent"])
-    for name in ("sightings", "hits", "views"):
+    for name in ("sightings", "hits", "views", "weight"):
         kept[name] = kept[name] + lost[name] * apart
     for name in ("last_seen_ns", "last_keyframe", "farthest_m"):
         kept[name] = np.maximum(kept[name], lost[name])

@@ -13,6 +13,7 @@ _SMALLER = 0.85  # a box claims pixels from one that is this much wider, not fro
 _DEPTH_WIDTHS, _DEPTH_SLACK_M = 0.8, constant(0.05)  # how far from its median depth an object reaches
 _LIMITS = np.array([_SMALLER, _DEPTH_WIDTHS], np.float32)[:, None, None]
 _LEVEL_M, _LEVELS = 0.05, 256  # bins of height, centred on the camera's
+_BAND, _BANDS = 0.6, 10  # and of the logarithm of depth
 _RING_SHARE = constant(0.02)
 _DOUBT = constant(-5.0)  # each reason for doubt scales a pixel's weight by exp(_DOUBT)
 _MIDDLE_LEVEL = constant(_LEVELS / 2)
@@ -26,11 +27,13 @@ def _smallest_boxes(boxes: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     return smallest[None, None]
 
 
-def _on_level_surface(height: Tensor, valid: Tensor, view: View, draw: Draw) -> Tensor:
-    """(D, S) 1 on a level surface that also fills the ring round the box: the floor, a support, a table in front."""
-    level = torch.add(_MIDDLE_LEVEL, height - view.height, alpha=1 / _LEVEL_M).clamp_(0, _LEVELS - 1).long()
-    excess = valid.new_zeros(len(valid), _LEVELS).scatter_add_(1, level, valid * draw.contrast)
-    return excess.gather(1, level).gt_(_RING_SHARE)
+def _on_level_surface(height: Tensor, depth: Tensor, valid: Tensor, view: View, draw: Draw) -> Tensor:
+    """(D, S) 1 on a level surface that goes on into the ring round the box: the floor, a support, a table in front."""
+    level = torch.add(_MIDDLE_LEVEL, height - view.height, alpha=1 / _LEVEL_M).clamp_(0, _LEVELS - 1)
+    band = torch.add(draw.dither, depth.clamp(0.1, 10).log_(), alpha=1 / _BAND).floor_()
+    cell = level.add_(band, alpha=_LEVELS).long()
+    excess = valid.new_zeros(valid.shape[0], _LEVELS * _BANDS).scatter_add_(1, cell, valid * draw.contrast)
+    return excess.gather(1, cell).gt_(_RING_SHARE)
 
 
 def lift(boxes: np.ndarray, sizes: np.ndarray, view: View, draw: Draw, foreground: bool) -> tuple[Tensor, Tensor]:
@@ -48,7 +51,7 @@ def lift(boxes: np.ndarray, sizes: np.ndarray, view: View, draw: Draw, foregroun
         # A doubtful pixel keeps a small weight, which tells only in a box that has no others, such as a rug's.
         smaller, reach = upload(_LIMITS * sizes[:, None], view.device).unbind(0)
         claimed = sample(upload(_smallest_boxes(boxes, sizes), view.device), places).lt_(smaller)
-        doubts = claimed.add_(_on_level_surface(points.select(1, 2), valid, view, draw))
+        doubts = claimed.add_(_on_level_surface(points.select(1, 2), depth, valid, view, draw))
         weights = doubts.mul_(_DOUBT).exp_().mul_(valid).mul_(draw.inner)
         middle = depth.gather(1, systematic(weights, draw.middles)[0]).median(1, keepdim=True).values
         weights.mul_(depth.sub_(middle).abs_().lt_(middle.mul_(reach).add_(_DEPTH_SLACK_M)))

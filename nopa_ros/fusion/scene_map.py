@@ -75,7 +75,7 @@ class SceneMap:
         rows = store.rows.take(step.slots)
         association = self._associate(step, rows)  # 5.2: Hellinger, then MMD
         if novelty is Novelty.MOVED:
-            rows["dwell"] = 0
+            rows["dwell"], rows["on_trial"] = 0, False
         lost = self._miss(step, rows, association.match)
         targets = self._spawn(step, association.match)
         counted = self._absorb(step, association.match, targets)  # eq. 12
@@ -145,14 +145,16 @@ class SceneMap:
             slots = targets[boxes]
             rows = store.rows.take(slots)
             evidence[boxes] = counted = (rows["dwell"] < existence.MAX_DWELL) | (not self.config.keyframes)
-            rows["dwell"] += counted
             rows["views"] += counted
             rows["sightings"] += 1
             rows["last_seen_ns"], rows["last_keyframe"], rows["changed"] = step.stamp_ns, self.keyframe, True
             rows["farthest_m"] = np.maximum(rows["farthest_m"], step.seen.ranges[boxes])
-            share = counted / np.minimum(rows["views"], _MAX_VIEWS)
+            # Depth is more exact from near by, and a box holds less of the wall behind.
+            weight = np.maximum(step.seen.ranges[boxes], 0.5) ** -2 if self.config.carving else np.float32(1)
+            rows["weight"] = np.minimum(rows["weight"], _MAX_VIEWS * weight) + weight * counted
+            share = counted * weight / rows["weight"]
             rows["confidence"] += share * (step.scores[boxes] - rows["confidence"])
-            existence.count_sighting(rows, counted)
+            existence.count_sighting(rows)
             own = (~step.nested[boxes]).nonzero()[0]
             rows["recent"][own, rows["recent"].argmin(1)[own]] = self.keyframe
             store.rows.put(slots, rows)

@@ -24,8 +24,10 @@ ROW = np.dtype(
         ("dwell", "f4"),  # keyframes counted since the camera last moved
         ("gone", "f4"),  # keyframes in a row in which depth saw through the object
         ("views", "f4"),  # hits that never fade
+        ("weight", "f4"),  # of the views that the particles stand for
         ("farthest_m", "f4"),  # range of the farthest detection
         ("confidence", "f4"),  # the detector's mean score
+        ("on_trial", "?"),  # the camera has not moved since the first sighting
         ("changed", "?"),  # since the last snapshot
         ("recent", "i4", RECENT),  # keyframe numbers
     ],
@@ -73,6 +75,7 @@ class ObjectStore:
             self._grow(min(max(256, len(self.alive) // 2), MAX_OBJECTS - len(self.alive)))
         fresh = np.zeros(count, ROW)
         fresh["id"], fresh["first_seen_ns"] = np.arange(self.next_id, self.next_id + count), stamp_ns
+        fresh["on_trial"] = True
         self.rows[slots], self.alive[slots], self.votes[slots] = fresh, True, 0
         self.next_id += count
         return slots

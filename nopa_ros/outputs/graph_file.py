@@ -75,6 +75,8 @@ class _Object(_Model):
             extent = particles if len(particles) else np.array([self.centroid])
             low, high = extent.min(0), extent.max(0)
             box = Box(tuple(((low + high) / 2).tolist()), tuple((high - low).tolist()), (0.0, 0.0, 0.0, 1.0))
+        if not 0.9 < np.linalg.norm(box.orientation) < 1.1:
+            raise ValueError(f"the orientation of object {self.id} must be a unit quaternion")
         seen = self.sightings, self.first_seen_ns, self.last_seen_ns
         return SceneObject(self.id, self.label, self.score, self.centroid, particles, box, *seen)
 

@@ -1,7 +1,6 @@
 """A saved map: a NumPy .npz archive of plain arrays, one of which is a JSON header. Nothing in it is pickled."""
 
 import zipfile
-import zlib
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -42,6 +41,8 @@ def read_map(path: Path) -> MapState:
             raise NopaError(f"{path} is map version {values['version']}, newer than this release's {VERSION}; upgrade nopa_ros")
     except OSError as error:
         raise NopaError(f"cannot read {path}: {error.strerror or error}") from error
-    except (zipfile.BadZipFile, zlib.error, LookupError, TypeError, ValueError, EOFError, RuntimeError, MemoryError) as error:
+    except NopaError:
+        raise
+    except Exception as error:  # zip, zlib and NumPy's header parser each fail in ways of their own
         raise NopaError(f"{path} is not a saved map, or is damaged: {error}") from error
     return MapState(values, arrays)

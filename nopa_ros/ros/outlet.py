@@ -10,7 +10,7 @@ from visualization_msgs.msg import MarkerArray
 from nopa_ros import msg, srv
 from nopa_ros.core.errors import NopaError
 from nopa_ros.core.graph import Relation, SceneGraph, SceneObject
-from nopa_ros.core.pacer import Pacer
+from nopa_ros.core.pacer import GRAPH_SHARE, PICTURE_SHARE, Pacer
 from nopa_ros.core.pose import level_frame
 from nopa_ros.outputs.query import find
 from nopa_ros.ros import messages
@@ -21,7 +21,8 @@ from nopa_ros.sources.playback import header
 
 class GraphOutlet:
     def __init__(self, node: NopaNode, snapshot: Callable[[], SceneGraph]) -> None:
-        self._node, self._snapshot, self._pacer = node, snapshot, Pacer()
+        self._node, self._snapshot = node, snapshot
+        self._graph_pacer, self._picture_pacer = Pacer(GRAPH_SHARE), Pacer(PICTURE_SHARE)
         self._graph: SceneGraph | None = None
         self._stamp_ns, self._unsent = 0, True
         self._converted: dict[SceneObject | Relation, Any] = {}
@@ -47,19 +48,16 @@ class GraphOutlet:
 
     def publish(self) -> None:
         """Whatever is out of date, if it is time. Pictures are made only while something listens."""
-        now = time.monotonic()
-        if not self._pacer.due(now, self._node.config.live.publish_rate_hz):
-            return
-        wanted = [publisher for publisher in self._undrawn if publisher.get_subscription_count()]
-        if not (self._unsent or wanted):
-            return
-        graph, head = self._current()
-        if self._unsent:
-            self._graphs.publish(self._message(graph, head))
-        for publisher in wanted:
-            publisher.publish(self._pictures[publisher](graph))
-        self._unsent, self._undrawn = False, self._undrawn.difference(wanted)
-        self._pacer.done(now, time.monotonic() - now)
+        now, rate_hz = time.monotonic(), self._node.config.live.publish_rate_hz
+        if self._unsent and self._graph_pacer.due(now, rate_hz):
+            with self._graph_pacer.turn(now):
+                self._graphs.publish(self._message(*self._current()))
+            self._unsent = False
+        elif self._picture_pacer.due(now, rate_hz) and (wanted := [p for p in self._undrawn if p.get_subscription_count()]):
+            with self._picture_pacer.turn(now):
+                for publisher in wanted:
+                    publisher.publish(self._pictures[publisher](self._current()[0]))
+            self._undrawn.difference_update(wanted)
 
     def _message(self, graph: SceneGraph, head: Any) -> Any:
         known = self._converted

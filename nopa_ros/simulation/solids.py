@@ -28,7 +28,7 @@ class Solid:
         x, y, z = ((_CORNERS @ self.axes.T + self.centre - pose[:3, 3]) @ pose[:3, :3]).T
         if z.max() <= 0:
             return None
-        if z.min() <= 0.01:
+        if z.min() <= 0.01 or camera.distortion:
             return slice(None), slice(None)
         u, v = camera.fx * x / z + camera.cx, camera.fy * y / z + camera.cy
         if u.max() < 0 or v.max() < 0 or u.min() > camera.width or v.min() > camera.height:

@@ -12,11 +12,12 @@ from nopa_ros.core.frame import Frame
 from nopa_ros.core.pose import BODY_T_OPTICAL, level_frame, pose_matrix
 from nopa_ros.core.tally import Tally
 from nopa_ros.sources.calibration import camera_from_info, register_depth, undistort_depth
-from nopa_ros.sources.images import color_from_message, depth_from_message
+from nopa_ros.sources.images import color_from_message, depth_from_message, file_shape
 from nopa_ros.sources.topics import CameraTopics
 
 #: (target frame, source frame, stamp) to target_T_source; raises FrameError.
 Lookup = Callable[[str, str, int], np.ndarray]
+Poses = tuple[np.ndarray, np.ndarray | None]
 
 
 def stamp_ns(message: Any) -> int:
@@ -51,7 +52,7 @@ class FrameAssembler:
     def frame_of(self, message: Any) -> str:
         return self._config.frame or str(message.header.frame_id).lstrip("/")
 
-    def locate(self, color: Any, depth: Any, world_frame: str) -> tuple[np.ndarray, np.ndarray | None]:
+    def locate(self, color: Any, depth: Any, world_frame: str) -> Poses:
         """world_T_camera at the colour's stamp, and color_T_depth if the depth has a frame of its own."""
         stamp, frame, depth_frame = stamp_ns(color), self.frame_of(color), self.frame_of(depth)
         if stamp <= 0:
@@ -82,18 +83,20 @@ class FrameAssembler:
         return f"no CameraInfo has arrived on {topics[0]}" if topics else ""
 
     def build(
-        self, index: int, color: Any, depth: Any, infos: dict[str, Any], poses: tuple[np.ndarray, np.ndarray | None]
+        self, index: int, color: Any, depth: Any, infos: dict[str, Any], poses: Poses, with_color: bool = True
     ) -> Frame:
         """`infos` holds the latest CameraInfo of each topic; `poses` comes from `locate`."""
         topics, (world_T_camera, color_T_depth) = self._topics, poses
         if missing := self.missing_info(infos):
             raise FrameError("no_camera_info", missing)
         with _blaming(topics.color):
-            rgb = color_from_message(color, compressed=hasattr(color, "format"))
+            compressed = hasattr(color, "format")
+            rgb = color_from_message(color, compressed) if with_color or not compressed else None
+            shape = file_shape(memoryview(color.data)) if rgb is None else rgb.shape
         with _blaming(topics.depth):
             depth_m = depth_from_message(depth, hasattr(depth, "format"), self._config.depth_scale)
         with _blaming(topics.color_info):
-            camera = camera_from_info(infos[topics.color_info], rgb.shape, "rect" in _name(topics.color), self.notes)
+            camera = camera_from_info(infos[topics.color_info], shape, "rect" in _name(topics.color), self.notes)
         with _blaming(topics.depth_info or topics.depth):
             if topics.depth_info:
                 rectified = "rect" in _name(topics.depth)

@@ -77,5 +77,6 @@ class BagSource(Source):
         for index, _, color, depth in pair_by_stamp(self._images(), self._config.camera.sync_slop_s, self.drops):
             yield partial(self._load, index, color[0], depth[0], color[1])
 
-    def _load(self, index: int, color: Any, depth: Any, infos: dict[str, Any], _: bool) -> Frame:
-        return self._assembler.build(index, color, depth, infos, self._assembler.locate(color, depth, self.frame_id))
+    def _load(self, index: int, color: Any, depth: Any, infos: dict[str, Any], with_color: bool) -> Frame:
+        poses = self._assembler.locate(color, depth, self.frame_id)
+        return self._assembler.build(index, color, depth, infos, poses, with_color)

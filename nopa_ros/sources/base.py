@@ -5,7 +5,6 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from itertools import islice
 
 from nopa_ros.config import DEFAULT_WORLD_FRAME
@@ -28,29 +27,34 @@ class Source(ABC):
 
     def __init__(self) -> None:
         self.drops, self.notes = Tally(), Tally()
-        self._hopeless = 0.0
 
     @abstractmethod
     def loaders(self) -> Iterator[FrameLoader]:
         """One loader for each frame, in order."""
 
-    def frames(self, color: bool = True, ahead: int = 0) -> Iterator[Frame]:
-        """With `ahead`, a thread decodes that many frames beyond the one in use."""
-        loads: Iterator[Callable[[], Frame]] = (partial(load, color) for load in self.loaders())
-        for load in _prefetched(loads, ahead) if ahead else loads:
+    def _decoded(self, color: bool) -> Iterator[Frame]:
+        hopeless = 0.0
+        for load in self.loaders():
             try:
-                yield load()
-                self._hopeless = -math.inf
+                frame, hopeless = load(color), -math.inf
             except FrameError as error:
                 self.drops.add_error(error)
-                self._hopeless += error.cause not in _MAY_PASS
-                if self._hopeless > _PATIENCE:
+                if (hopeless := hopeless + (error.cause not in _MAY_PASS)) > _PATIENCE:
                     raise NopaError(f"none of the first {_PATIENCE} frames can be used: {error}") from error
+            else:
+                yield frame
 
-
-def _prefetched(loads: Iterator[Callable[[], Frame]], ahead: int) -> Iterator[Callable[[], Frame]]:
-    with ThreadPoolExecutor(1) as pool:
-        queue = deque(pool.submit(load) for load in islice(loads, ahead))
-        while queue:
-            queue.extend(pool.submit(load) for load in islice(loads, 1))
-            yield queue.popleft().result
+    def frames(self, color: bool = True, ahead: int = 0, limit: int | None = None) -> Iterator[Frame]:
+        """With `ahead`, a thread reads and decodes that many frames beyond the one in use."""
+        frames = islice(self._decoded(color), limit)
+        if not ahead:
+            yield from frames
+            return
+        pool = ThreadPoolExecutor(1)
+        try:
+            queue = deque(pool.submit(next, frames, None) for _ in range(ahead))
+            while (frame := queue.popleft().result()) is not None:
+                queue.append(pool.submit(next, frames, None))
+                yield frame
+        finally:
+            pool.shutdown(cancel_futures=True)

@@ -3,7 +3,7 @@
 import io
 import re
 import struct
-import warnings
+from contextlib import suppress
 from typing import Any
 
 import cv2
@@ -31,19 +31,25 @@ _COLOR |= dict.fromkeys(("yuv422", "uyvy"), ("u1", 2, cv2.COLOR_YUV2RGB_UYVY))
 _COLOR |= dict.fromkeys(("yuv422_yuy2", "yuyv"), ("u1", 2, cv2.COLOR_YUV2RGB_YUY2))
 _DEPTH = {"16uc1": "u2", "mono16": "u2", "32fc1": "f4", "64fc1": "f8"}
 _DEPTH_HEADER = struct.Struct("<iff")  # compressed_depth_image_transport: format, then the two inverse-depth terms
+_CORRUPT = "the image is corrupt, too large or of an unknown kind"
+
+
+def file_shape(data: bytes | memoryview) -> tuple[int, int]:
+    """Height and width, from the header alone."""
+    try:
+        width, height = Image.open(io.BytesIO(data), formats=("JPEG", "PNG", "PPM", "TIFF", "BMP", "WEBP")).size
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise FrameError("bad_image", _CORRUPT) from error
+    check_size(width, height)
+    return height, width
 
 
 def decode_file(data: bytes | memoryview, flags: int = cv2.IMREAD_UNCHANGED) -> np.ndarray:
-    """Decode a PNG, JPEG, PGM or TIFF, after checking the size that its header claims."""
-    try:
-        with warnings.catch_warnings(record=True):
-            check_size(*Image.open(io.BytesIO(data)).size)
-        pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError, cv2.error):
-        pixels = None
-    if pixels is None:
-        raise FrameError("bad_image", "the image is corrupt, too large or of an unknown kind")
-    return pixels
+    file_shape(data)  # before memory is spent on what the header claims
+    with suppress(cv2.error):
+        if (pixels := cv2.imdecode(np.frombuffer(data, np.uint8), flags)) is not None:
+            return pixels
+    raise FrameError("bad_image", _CORRUPT)
 
 
 def color_from_file(data: bytes | memoryview) -> np.ndarray:
@@ -55,9 +61,11 @@ def depth_in_metres(raw: np.ndarray, scale: float = 0.0) -> np.ndarray:
     if raw.ndim != 2 or raw.dtype.itemsize == 1:
         raise FrameError("bad_depth", "the depth image has 8 bits or several channels; it needs one of 16 or 32 bits")
     if raw.dtype.kind == "f":
-        return (raw * scale if scale else raw).astype(np.float32)
-    depth_m = np.multiply(raw, np.float32(scale or 0.001), dtype=np.float32)
-    depth_m[raw == 65535] = 0
+        return (raw * scale if scale else raw).astype(np.float32, copy=False)
+    depth_m = raw.astype(np.float32)
+    depth_m *= np.float32(scale or 0.001)
+    if raw.max() == 65535:  # what some cameras report for no reading
+        depth_m[raw == 65535] = 0
     return depth_m
 
 

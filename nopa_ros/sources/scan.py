@@ -108,6 +108,10 @@ class ScanSource(Source):
         x_down, y_down, _ = np.mean(downs or [np.zeros(3)], axis=0)
         return bool(y_down > max(0.5, x_down))
 
+    def frames(self, color: bool = True, ahead: int = 0, limit: int | None = None) -> Iterator[Frame]:
+        # Without colour there is nothing to decompress, and a second thread would only contend for the interpreter.
+        return super().frames(color, ahead if color else 0, limit)
+
     def loaders(self) -> Iterator[FrameLoader]:
         return (partial(self._load, index) for index in range(self.length))
 

@@ -10,7 +10,7 @@ from nopa_ros.core.errors import NopaError
 
 IMAGE, COMPRESSED, INFO = (f"sensor_msgs/msg/{name}" for name in ("Image", "CompressedImage", "CameraInfo"))
 _TRANSPORT = re.compile(r"/(compressed|compressedDepth)$")
-_COLOR_WORDS, _OTHER_WORDS = "color|colour|rgb(?!d)", "infra|/ir(/|$|_)|gray|mono|confidence|disparity|right|fisheye"
+_COLOR_WORDS = "color|colour|rgb(?!d)"
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ def _is_depth(topic: str) -> bool:
 
 
 def _prefer(topics: list[str], pattern: str, wanted: bool = True) -> list[str]:
-    """Narrow the choice by a pattern, unless that leaves nothing or the topics belong to different cameras."""
+    """Narrow the choice by a pattern, unless that leaves nothing."""
     return [topic for topic in topics if bool(re.search(pattern, topic.lower())) == wanted] or topics
 
 
@@ -65,6 +65,18 @@ def _beside(image: str, infos: list[str]) -> str:
     return next((name for name in (f"{_base(image)}/camera_info", f"{folder}/camera_info") if name in infos), "")
 
 
+def _choose_color(colors: list[str], depths: list[str], given_depth: str, images: list[str]) -> str:
+    """Each depth stream points to the best colour stream beside it. They must all point to the same."""
+    found: set[str] = set()
+    for depth in ["/" + given_depth.lstrip("/")] if given_depth else depths or [""]:
+        beside = _prefer(_nearest(depth, colors), r"(infra\d?|ir|gray|mono|confidence|disparity|preview|raw)\b.*/|gray|_map$", False)
+        if depth:
+            for pattern in (_COLOR_WORDS, "/rgb/", "/color/", "rect"):
+                beside = _prefer(beside, pattern)
+        found.update(beside)
+    return _only(sorted(found), "colour", "color_topic", images)
+
+
 def choose_topics(types: Mapping[str, str], config: CameraConfig) -> CameraTopics:
     """Fill in what `config` leaves empty from `types` (topic to message type), or list the candidates."""
     if inside := config.namespace.strip("/"):
@@ -76,22 +88,10 @@ def choose_topics(types: Mapping[str, str], config: CameraConfig) -> CameraTopic
     streams = sorted({_base(topic) for topic in images})
     depths = [stream for stream in streams if _is_depth(stream)]
 
-    color = config.color_topic
-    if not color:
-        colors = _prefer([stream for stream in streams if stream not in depths], _OTHER_WORDS, wanted=False)
-        colors = _prefer(_nearest("/" + config.depth_topic.lstrip("/"), colors) if config.depth_topic else colors, _COLOR_WORDS)
-        if len({stream.rpartition("/")[0] for stream in colors}) == 1:
-            colors = _prefer(colors, "rect")
-        color = _only(colors, "colour", "color_topic", images)
+    color = config.color_topic or _choose_color([s for s in streams if s not in depths], depths, config.depth_topic, images)
     color = _given(color, "color_topic", [topic for topic in images if not topic.endswith("/compressedDepth")])
-
-    depth = config.depth_topic or _only(
-        _prefer(_prefer(_nearest(color, depths), "aligned_depth_to_color|registered"), "rect"),
-        "depth",
-        "depth_topic",
-        images,
-    )
-    depth = _given(depth, "depth_topic", images)
+    aligned = _prefer(_prefer(_nearest(color, depths), "depth_to_(color|rgb)|registered"), "rect")
+    depth = _given(config.depth_topic or _only(aligned, "depth", "depth_topic", images), "depth_topic", images)
 
     color_info = config.camera_info_topic or _beside(color, infos)
     if not color_info:

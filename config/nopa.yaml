@@ -1,0 +1,121 @@
+# Written by `nopa settings`. Uncomment what you change, and pass the file as params_file:= or --config.
+/**:
+  ros__parameters:
+    preset: default
+    ## `paper` is NoPA as published, `gaussian` a FROSS-style baseline. [default, paper, gaussian]
+    ## A Hugging Face detector, or an RT-DETR-EGTR folder or zip.
+    # model: "facebook/detr-resnet-50"
+    ## A file of recorded 2D scene graphs to use in place of the model.
+    # detections: ""
+    ## `auto`, `cpu`, `cuda` or `cuda:N`.
+    # device: "auto"
+    ## The same seed and input give the same graph. [0 to 2.14748e+09]
+    # seed: 0
+    ## The graph's frame. Empty is `map` live, and a bag's root frame offline.
+    # world_frame: ""
+    ## The world frame's axis that points up. [x, y, z, -x, -y, -z]
+    # up_axis: "z"
+    ## Look for the camera's topics only under this namespace.
+    # camera.namespace: ""
+    ## Colour images. Empty finds the only camera.
+    # camera.color_topic: ""
+    ## Depth images. Empty finds them, preferring depth aligned to colour.
+    # camera.depth_topic: ""
+    ## The colour calibration. Empty takes the one beside the colour topic.
+    # camera.camera_info_topic: ""
+    ## The depth calibration. Empty takes the one beside the depth topic, if any.
+    # camera.depth_info_topic: ""
+    ## TF frame to use for both images in place of the ones in their headers.
+    # camera.frame: ""
+    ## Axes of the camera's frame: `optical` is z forward, `body` is x forward (some simulators). [optical, body]
+    # camera.frame_convention: "optical"
+    ## Metres per depth unit. 0 goes by the format: millimetres for integers, metres for floats. [0 to 1000]
+    # camera.depth_scale: 0.0
+    ## Largest gap between the stamps of a colour and a depth image. [1e-06 to 1]
+    # camera.sync_slop_s: 0.02
+    ## fx, fy, cx, cy of a TUM folder from a camera other than Freiburg's.
+    # camera.intrinsics: ""
+    ## Which of a scan's pose files to read. [ground_truth, slam]
+    # camera.poses: "ground_truth"
+    ## Turn a scan's frames a quarter clockwise. `auto` does so for 3RScan. [auto, on, off]
+    # camera.sideways: "auto"
+    ## Detections that score less are dropped. [0 to 1]
+    # detector.min_score: 0.7
+    ## Relations kept from each image, best first. [0 to 10000]
+    # detector.max_relations: 20
+    ## Keep only these classes. Empty keeps all.
+    # detector.allow: ""
+    ## Drop these classes.
+    # detector.ignore: ""
+    ## What runs the model. `auto` is OpenVINO on an x86 CPU and plain torch elsewhere; `compile` is torch.compile.
+    ## [auto, torch, openvino, compile]
+    # detector.backend: "auto"
+    ## 16-bit inference. `auto` is on for a CPU with bf16, and off on CUDA. [auto, on, off]
+    # detector.half_precision: "auto"
+    ## `gaussian` is the FROSS-style baseline. [particles, gaussian]
+    # fusion.model: "particles"
+    ## Particles per object. [16 to 2048]
+    # fusion.particles: 256
+    ## Nearer depth is no reading. [0.001 to 100]
+    # fusion.min_depth_m: 0.1
+    ## Farther depth is no reading. [0.01 to 1000]
+    # fusion.max_depth_m: 10.0
+    ## Centre of the band in which MMD decides (eq. 9). [0 to 1]
+    # fusion.hellinger_threshold: 0.85
+    ## Half the width of that band. 0 turns MMD off. [0 to 0.5]
+    # fusion.hellinger_margin: 0.05
+    ## Largest MMD of a merge (eq. 11). [0.01 to 2]
+    # fusion.mmd_threshold: 0.7
+    ## Least affinity inside a cluster (eq. 13). [0 to 1]
+    # fusion.affinity_threshold: 0.4
+    ## What an affinity cluster does: share relations (section 5.3), become one object, or nothing. [propagate, merge,
+    ## off]
+    # fusion.clusters: "propagate"
+    ## Take evidence per viewpoint, not per frame, so that the frame rate is moot.
+    # fusion.keyframes: true
+    ## Lift only the pixels of a box that lie on its object.
+    # fusion.foreground: true
+    ## Match boxes one to one with objects projected into the image, across labels.
+    # fusion.projection: true
+    ## Replace particles that are seen outside their object's box, or seen through.
+    # fusion.carving: true
+    ## Join fragments of one object.
+    # fusion.joining: true
+    ## Publish and remove objects by how often they are detected when in plain view.
+    # fusion.existence: true
+    ## Publish a relation only with enough support and plausible geometry.
+    # fusion.edge_checks: true
+    ## Keyframes in which an object is detected before it is published. [1 to 100]
+    # fusion.min_sightings: 3
+    ## Least share of its plain views in which a published object is detected. [0 to 1]
+    # fusion.min_detection_rate: 0.3
+    ## Relations that score less are not published. [0 to 1]
+    # fusion.min_relation_score: 0.5
+    ## Derive on, in, above and near from the particles. `auto` does so if the detector has no relations. [auto, on,
+    ## off]
+    # fusion.geometric_relations: "auto"
+    ## Classes that are followed while in view and then forgotten.
+    # fusion.moving_classes: "person,people,man,men,woman,boy,girl,child,kid,guy,lady,cat,dog,bird"
+    ## How long a moving object outlives its last sighting. [0 to 3600]
+    # fusion.moving_timeout_s: 2.0
+    ## The newest frame wins. `false` queues frames for a slow detector, for replay.
+    # live.drop_frames: true
+    ## QoS of the camera subscriptions. `auto` is reliable where the publisher offers it. [auto, reliable,
+    ## best_effort]
+    # live.reliability: "auto"
+    ## How long a frame waits for its transform. [0 to 10]
+    # live.tf_wait_s: 1.0
+    ## How long a frame may take before the next is sent. [0.1 to 3600]
+    # live.answer_timeout_s: 10.0
+    ## Highest rate of the graph and the markers. [0.01 to 100]
+    # live.publish_rate_hz: 5.0
+    ## What happens to the map when time jumps back. [keep, reset]
+    # live.on_rewind: "keep"
+    ## Also take detections from this vision_msgs/Detection2DArray topic.
+    # live.vision_msgs_topic: ""
+    ## The only folder that maps are saved in and loaded from. Empty is `$ROS_HOME/nopa`.
+    # map.folder: ""
+    ## Time between automatic saves. 0 saves only at exit. [0 to 86400]
+    # map.save_period_s: 30.0
+    ## Name of a saved map to carry on from, or `latest`.
+    # map.resume: ""

@@ -1,0 +1,115 @@
+import pickle
+import resource
+import signal
+import subprocess
+import sys
+import time
+import zipfile
+from contextlib import suppress
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import ROOT, content, fuse
+
+from nopa_ros import Mapper, NopaError, load_config
+from nopa_ros.outputs.map_file import read_map, write_map
+from nopa_ros.outputs.map_folder import MapFolder
+
+
+@pytest.fixture(scope="module")
+def saved(samples, tmp_path_factory):
+    fuse(samples[:30]).save(path := tmp_path_factory.mktemp("maps") / "room.nopa")
+    return path
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+@pytest.mark.parametrize("stop", [0, 1, 57])
+def test_save_load_and_continue_equals_never_stopping(samples, tmp_path, preset, stop):
+    fuse(samples[:stop], {"preset": preset, "seed": 3}).save(tmp_path / "a.nopa")
+    resumed = fuse(samples[stop:], mapper=Mapper.load(tmp_path / "a.nopa", load_config({"preset": preset, "seed": 3, "device": "cpu"})))
+    assert content(resumed.graph()) == content(fuse(samples, {"preset": preset, "seed": 3}).graph())
+    assert resumed.frames == len(samples)
+
+
+def test_a_version_1_map_opens_whole():
+    graph = Mapper.load(ROOT / "test/data/version-1.nopa").graph()
+    expected = content(ROOT / "test/data/version-1.json")
+    assert [(o.id, o.label, o.sightings) for o in graph.objects] == [(o["id"], o["label"], o["sightings"]) for o in expected["objects"]]
+    np.testing.assert_allclose([o.particles for o in graph.objects], [o["particles"] for o in expected["objects"]], atol=1e-4)
+    assert [r[:3] for r in graph.relations] == [(r["subject"], r["object"], r["predicate"]) for r in expected["relations"]] != []
+
+
+@pytest.mark.parametrize(("settings", "words"), [({"world_frame": "odom"}, "in the frame 'map', not 'odom'"), ({"fusion.particles": 64}, "fusion.particles=256"), ({"up_axis": "y"}, "up_axis=z")])
+def test_a_map_that_does_not_fit_is_refused(saved, settings, words):
+    with pytest.raises(NopaError, match=words):
+        Mapper.load(saved, load_config(settings))
+
+
+def test_a_newer_format_is_refused(saved, tmp_path):
+    state = read_map(saved)
+    state.values["version"] = 2
+    write_map(state, tmp_path / "new.nopa")
+    with pytest.raises(NopaError, match="version 2, newer"):
+        Mapper.load(tmp_path / "new.nopa")
+
+
+def test_nothing_is_unpickled(tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return open, (str(tmp_path / "sprung"), "w")
+
+    (tmp_path / "a.nopa").write_bytes(pickle.dumps(Trap()))
+    with (tmp_path / "b.nopa").open("wb") as stream:
+        np.savez(stream, header=np.array([Trap()]))
+    for name in ("a.nopa", "b.nopa"):
+        with pytest.raises(NopaError, match="not a saved map"):
+            Mapper.load(tmp_path / name)
+    assert not (tmp_path / "sprung").exists()
+
+
+@given(st.data())
+def test_a_damaged_map_loads_or_is_refused(saved, data):
+    broken = saved.with_name("broken.nopa")
+    with zipfile.ZipFile(saved) as source, zipfile.ZipFile(broken, "w") as target:
+        victim = data.draw(st.sampled_from(source.namelist()))
+        for name in source.namelist():
+            body = bytearray(source.read(name))
+            if name == victim:
+                at = data.draw(st.integers(0, min(len(body), 2000) - 1))
+                body[at : at + data.draw(st.integers(1, 4))] = data.draw(st.binary(max_size=4))
+            target.writestr(name, bytes(body))
+    with suppress(NopaError):
+        assert all(np.isfinite(item.particles).all() for item in Mapper.load(broken).graph().objects)
+
+
+SAVER = "import sys; from pathlib import Path; from nopa_ros.outputs.map_file import *; path = Path(sys.argv[1]); state = read_map(path)\n"
+
+
+def test_kill_9_during_a_save_leaves_the_last_whole_map(saved, tmp_path):
+    (path := tmp_path / "map.nopa").write_bytes(saved.read_bytes())
+    script = SAVER + "state.arrays['ballast'] = np.zeros(10**7)\nwhile True: write_map(state, path)"
+    with subprocess.Popen([sys.executable, "-c", script, path], cwd=ROOT) as process:
+        while not list(tmp_path.glob("*.partial")) and process.poll() is None:
+            time.sleep(0.001)
+        process.kill()
+    assert process.returncode == -signal.SIGKILL and content(Mapper.load(path).graph()) == content(Mapper.load(saved).graph())
+
+
+def test_a_write_that_runs_out_of_room_keeps_the_old_map(saved, tmp_path):
+    (path := tmp_path / "map.nopa").write_bytes(saved.read_bytes())
+    result = subprocess.run(
+        [sys.executable, "-B", "-c", SAVER + "write_map(state, path)", path],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000)),
+        cwd=ROOT, capture_output=True, text=True,
+    )
+    assert "NopaError: cannot write" in result.stderr
+    assert path.read_bytes() == saved.read_bytes() and list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("name", ["../x", "/tmp/x", "a/b", "..", ".hidden", "", "a\n", "a\0", "x" * 300, "link"])
+def test_names_cannot_leave_the_folder(tmp_path, name):
+    (tmp_path / "link.nopa").symlink_to(tmp_path.parent / "outside.nopa")
+    with pytest.raises(NopaError):
+        MapFolder(str(tmp_path)).file(name)

@@ -1,0 +1,143 @@
+import json
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from hypothesis import given
+from hypothesis import strategies as st
+from support import need
+
+from nopa_ros import NopaError, Picture, Relation2D, SceneGraph2D, load_config, load_detector, open_source
+from nopa_ros.core.errors import FrameError
+from nopa_ros.fusion.boxes2d import overlaps
+from nopa_ros.fusion.view import REACH
+from nopa_ros.perception.detector import select
+from nopa_ros.perception.recorded import RecordedDetector, detections_line
+
+DEFAULTS = load_config().detector
+LINE = {"frame": 0, "objects": [{"label": "cup", "score": 1, "box": [10, 20, 60, 90]}]}
+
+
+def recorded(tmp_path, *lines):
+    (path := tmp_path / "d.jsonl").write_text("\n".join(line if isinstance(line, str) else json.dumps(line) for line in lines))
+    return RecordedDetector.from_file(path)
+
+
+def test_recordings_read_back_exactly(samples, tmp_path):
+    detector = recorded(tmp_path, *(detections_line(f.index, f.stamp_ns, graph).decode() for f, graph in samples))
+    for frame, graph in samples:
+        for picture in (Picture(None, 0, frame.index), Picture(None, frame.stamp_ns + 100, None)):
+            found = detector.detect(picture, DEFAULTS)
+            assert (found.labels, found.relations) == (graph.labels, graph.relations)
+            assert np.array_equal(found.boxes, graph.boxes) and np.array_equal(found.scores, graph.scores)
+
+
+def test_no_relations_differs_from_none_found_and_no_line_from_no_objects(tmp_path):
+    detector = recorded(tmp_path, LINE, {**LINE, "frame": 1, "relations": []})
+    assert [detector.detect(Picture(None, 0, i), DEFAULTS).relations for i in (0, 1)] == [None, []]
+    with pytest.raises(FrameError, match="no line with frame 2"):
+        detector.detect(Picture(None, 0, 2), DEFAULTS)
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ('{"frame": 1, "objects": [', "Invalid JSON"),
+        (LINE, "frame 0 is given twice"),
+        ({"objects": []}, "frame: Field required"),
+        ({"frame": 1, "objects": [{"label": "a", "score": 93, "box": [0, 0, 1, 1]}]}, "scores from 0 to 1"),
+        ({"frame": 1, "objects": [{"label": "a", "score": 1, "box": [50, 50, 10, 10]}]}, "x1, y1, x2, y2"),
+        ({"frame": 1, "objects": [{"label": "a", "score": 1, "box": [0, 0, float("nan"), 1]}]}, "finite"),
+        ({**LINE, "frame": 1, "relations": [{"subject": 0, "object": 1, "predicate": "on"}]}, "must index the 1 objects"),
+        ({"frame": 1, "objects": LINE["objects"] * 1001}, "at most 1000"),
+    ],
+)
+def test_a_bad_line_is_named(tmp_path, line, words):
+    with pytest.raises(NopaError, match=f"line 2: .*{words}"):
+        recorded(tmp_path, LINE, line)
+
+
+def test_mangled_recordings_read_or_are_refused(tmp_path):
+    text = json.dumps({**LINE, "stamp_ns": 5, "relations": [{"subject": 0, "object": 0, "predicate": "on", "score": 0.5}]})
+
+    @given(st.integers(0, len(text)), st.integers(0, 9), st.text('0123456789.-e"[]{},:nul\\\n', max_size=8))
+    def check(at, length, junk):
+        with suppress(NopaError):
+            assert np.isfinite(recorded(tmp_path, text[:at] + junk + text[at + length :]).detect(Picture(None, 5, 0), DEFAULTS).boxes).all()
+
+    check()
+
+
+def test_threshold_class_lists_and_relation_limit():
+    relations = [Relation2D(0, 1, "by", 0.9), Relation2D(2, 3, "on", 0.5), Relation2D(3, 2, "under", 0.75)]
+    graph = SceneGraph2D.of(["cat", "dog", "Cup", "table"], [0.69, 0.9, 0.7, 0.9], np.zeros((4, 4)), relations)
+    kept = select(graph, load_config({"detector.ignore": "dog", "detector.max_relations": 1}).detector)
+    assert (kept.labels, kept.relations) == (["Cup", "table"], [Relation2D(1, 0, "under", 0.75)])
+    assert select(graph, load_config({"detector.allow": "cup, cat"}).detector).labels == ["Cup"]
+
+
+def tiny_model(family, folder):
+    torch.manual_seed(0)
+    small = {"num_labels": 3, "encoder_layers": 1, "decoder_layers": 1, "num_queries": 10}
+    if family == "detr":
+        backbone = transformers.ResNetConfig(hidden_sizes=[8] * 4, embedding_size=8, depths=[1] * 4, out_features=["stage4"])
+        model = transformers.DetrForObjectDetection(transformers.DetrConfig(backbone_config=backbone, **small))
+        processor = transformers.DetrImageProcessor()
+    elif family == "yolos":
+        config = transformers.YolosConfig(hidden_size=24, num_hidden_layers=1, intermediate_size=8, num_detection_tokens=10, num_labels=3)
+        model, processor = transformers.YolosForObjectDetection(config), transformers.YolosImageProcessor()
+    else:
+        backbone = transformers.RTDetrResNetConfig(depths=[1] * 4, out_indices=[2, 3, 4])
+        model = transformers.RTDetrForObjectDetection(transformers.RTDetrConfig(backbone_config=backbone, **small))
+        processor = transformers.RTDetrImageProcessor(size={"height": 96, "width": 128})
+    model.save_pretrained(folder)
+    processor.save_pretrained(folder)
+    return model.eval(), processor
+
+
+@pytest.mark.parametrize("family", ["detr", "yolos", "rt_detr"])
+@torch.inference_mode()
+def test_any_auto_class_detector_matches_stock_transformers(tmp_path, family):
+    model, processor = tiny_model(family, tmp_path)
+    image = np.random.default_rng(0).integers(0, 255, (96, 128, 3), np.uint8)
+    config = load_config({"model": str(tmp_path), "device": "cpu", "detector.min_score": 0, "detector.backend": "torch"})
+    graph = load_detector(config).detect(Picture(image, 0, 0), config.detector)
+    outputs = model(pixel_values=processor(image, do_resize=False, return_tensors="pt").pixel_values)
+    (stock,) = processor.post_process_object_detection(outputs, threshold=0, target_sizes=[(96, 128)])
+    assert graph.relations is None and len(graph.labels) == 10
+    np.testing.assert_allclose(graph.scores, stock["scores"], atol=1e-4)
+    np.testing.assert_allclose(np.sort(graph.boxes, 0), np.sort(stock["boxes"].numpy().clip(0, [128, 96] * 2), 0), atol=0.05)
+
+
+def test_a_model_that_is_no_detector_is_refused(tmp_path):
+    model, _ = tiny_model("detr", tmp_path)
+    model.model.save_pretrained(tmp_path)  # without its heads
+    with pytest.raises(NopaError, match="not a trained detector"):
+        load_detector(load_config({"model": str(tmp_path)}))
+
+
+@pytest.fixture(scope="module")
+def detr():
+    try:
+        return load_detector(load_config({"device": "cpu"}))
+    except NopaError as error:
+        need("hub", False, str(error))
+
+
+def test_the_default_detector_on_real_frames(data, detr):
+    """The recorded detections are stock transformers' in float32."""
+    stock, matched, total = RecordedDetector.from_file(data / "office-lounge.detections.jsonl"), 0, 0
+    for frame in list(open_source(data / "office-lounge", load_config()).frames())[30::40]:
+        picture = Picture(frame.color, frame.stamp_ns, frame.index)
+        expected, found = stock.detect(picture, DEFAULTS), detr.detect(picture, DEFAULTS)
+        same = (overlaps(expected.boxes * REACH, found.boxes * REACH).iou > 0.8) & np.equal.outer(expected.labels, found.labels)
+        matched, total = matched + same.any(1)[expected.scores > 0.8].sum(), total + (expected.scores > 0.8).sum()
+    assert total > 25 and matched >= 0.9 * total
+    if "OpenVINO" in detr.description:
+        assert list(Path(os.environ["XDG_CACHE_HOME"]).glob("nopa/*-540x360/model.xml"))
+        assert sys.modules["openvino_telemetry"] is None

@@ -1,0 +1,140 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from rig import REFUSALS, SPELLINGS, Rig, assert_crate, picture, write_bag
+from support import content
+
+from nopa_ros import NopaError, load_config, open_source, run
+from nopa_ros.pipeline import Pipeline
+
+COLOR, DEPTH = "/cam/color/image_raw", "/cam/depth/image_raw"
+
+
+def graph_of(tmp_path, rig=SPELLINGS["plain"], settings=(), frames=4, **options):
+    bag = write_bag(tmp_path / ("a.bag" if options.get("kind") == "ros1" else "bag"), [rig], frames, **options)
+    detections = rig.write_detections(tmp_path / "detections.jsonl", frames)
+    return run(bag, load_config({"detections": str(detections), **dict(rig.settings), **dict(settings)}))
+
+
+@pytest.mark.parametrize("name", SPELLINGS)
+def test_every_spelling_gives_the_same_graph(tmp_path, name):
+    rig = SPELLINGS[name]
+    graph = graph_of(tmp_path, rig)
+    assert_crate(graph, 0.02 if rig.holes[0] else 0.012)
+    assert graph.stats["frames_fused"] == 4 and graph.frame_id == "map"
+    color = next(open_source(tmp_path / "bag", load_config(dict(rig.settings))).frames()).color
+    assert np.abs(color.astype(int) - picture(rig.camera)[1]).mean() <= (2 if "jpeg" in rig.color else 0)
+
+
+@pytest.mark.parametrize("name", REFUSALS)
+def test_what_cannot_work_is_refused_by_name(tmp_path, name):
+    rig, words = REFUSALS[name]
+    with pytest.raises(NopaError, match=words):
+        graph_of(tmp_path, rig)
+
+
+def test_ros1_sqlite_and_mcap_agree(tmp_path):
+    graphs = []
+    for kind in ("mcap", "sqlite3", "ros1"):
+        (tmp_path / kind).mkdir()
+        graphs.append(content(graph_of(tmp_path / kind, kind=kind)))
+    assert graphs[0] == graphs[1] == graphs[2] and graphs[0]["objects"]
+
+
+@pytest.mark.parametrize(
+    ("rig", "words"),
+    [
+        (Rig(frame="link"), None),
+        (Rig(units_per_m=10), "out of range"),
+        (Rig(info=(("k", (0,) * 9),)), "K is empty; using its P"),
+    ],
+)
+def test_suspicious_input_gets_a_warning(tmp_path, caplog, rig, words):
+    graph_of(tmp_path, rig)
+    assert (words or "camera.frame_convention") in caplog.text
+
+
+def test_the_root_frame_is_found_and_a_wrong_one_lists_the_frames(tmp_path):
+    assert graph_of(tmp_path, Rig(root="odom")).frame_id == "odom"
+    with pytest.raises(NopaError, match="it has: depth, link, odom, optical"):
+        open_source(tmp_path / "bag", load_config({"world_frame": "map"}))
+
+
+def test_two_cameras_are_listed_and_one_can_be_chosen(tmp_path):
+    bag = write_bag(tmp_path / "bag", [Rig(prefix="/front"), Rig(prefix="/rear")], 1)
+    with pytest.raises(NopaError, match=r"camera.color_topic to one of: /front/color/image_raw, /rear/color/image_raw"):
+        open_source(bag, load_config())
+    for settings in ({"camera.color_topic": "/rear/color/image_raw"}, {"camera.namespace": "rear"}):
+        assert open_source(bag, load_config(settings)).topics.depth == "/rear/depth/image_raw"
+
+
+def shift(message, seconds):
+    message.header = replace(message.header, stamp=replace(message.header.stamp, sec=message.header.stamp.sec + seconds))
+
+
+@pytest.mark.parametrize(
+    ("edit", "words"),
+    [
+        (lambda m: shift(m[DEPTH], 10), r"depth is stamped \+9.\d+ s from colour"),
+        (lambda m: shift(m["/tf"].transforms[0], 15), r"14.\d+ s before the first pose.*use_sim_time"),
+        (lambda m: [shift(m[topic], -1_700_000_000) for topic in (COLOR, DEPTH)], "stamped 0|before the first pose"),
+        (lambda m: m.pop("/tf_static"), "TF does not connect 'optical' to 'map'.*/tf_static"),
+        (lambda m: [m.pop("/tf"), m.pop("/tf_static")], "has no TF"),
+        (lambda m: m.pop("/cam/color/camera_info"), "CameraInfo"),
+    ],
+)
+def test_time_and_tf_faults_are_named(tmp_path, edit, words):
+    with pytest.raises(NopaError, match=words):
+        graph_of(tmp_path, edit=lambda _, messages: edit(messages))
+
+
+def test_info_and_static_tf_sent_once_or_late_serve_every_frame(tmp_path):
+    def edit(index, messages):
+        for topic in ("/tf_static", "/cam/color/camera_info", "/cam/depth/camera_info") if index != 2 else ():
+            del messages[topic]
+
+    assert graph_of(tmp_path, edit=edit).stats["frames_fused"] == 4
+
+
+def test_bad_frames_among_good_ones_are_counted(tmp_path):
+    def edit(index, messages):
+        if index == 1:
+            messages[DEPTH].data = messages[DEPTH].data[:-1280]  # a row short
+        if index == 2:
+            messages[COLOR] = b"\0\1\0\0garbage"
+        if index == 3:
+            messages["/tf"].transforms[0].transform.translation.x = np.nan  # ignored, as tf2 does
+
+    graph = graph_of(tmp_path, frames=6, edit=edit)
+    assert_crate(graph)
+    assert graph.stats["frames_fused"] == 4 and graph.stats["drops"] == {"bad_image": 1, "bad_message": 1}
+
+
+@pytest.mark.parametrize("kind", ["mcap", "sqlite3", "ros1"])
+def test_a_bag_cut_short_gives_what_it_holds_and_says_so(tmp_path, caplog, kind):
+    graph_of(tmp_path, frames=10, kind=kind)
+    path = tmp_path / ("a.bag" if kind == "ros1" else "bag")
+    (file,) = [path] if kind == "ros1" else [f for f in path.iterdir() if f.suffix != ".yaml"]
+    config = load_config({"detections": str(tmp_path / "detections.jsonl")})
+    if kind != "ros1":
+        (path / "metadata.yaml").unlink()
+        assert run(path, config).stats["frames_fused"] == 10 and "using what can be read" in caplog.text
+        caplog.clear()
+    file.write_bytes(file.read_bytes()[: int(file.stat().st_size * 0.65)])
+    graph = run(path, config)
+    assert_crate(graph)
+    assert 4 <= graph.stats["frames_fused"] <= 6 and "using what can be read" in caplog.text
+
+
+def test_an_exception_on_one_frame_loses_only_that_frame(tmp_path):
+    class Greedy:
+        needs_color, description = True, "a detector that runs out of memory once"
+
+        def detect(self, image, config):
+            np.zeros(2**60 if image.frame == 1 else 1, np.uint8)
+            return Rig().detections
+
+    pipeline = Pipeline(open_source(write_bag(tmp_path / "bag", [Rig()]), load_config()), load_config(), Greedy())
+    assert [frame.index for frame, _ in pipeline.steps()] == [0, 2, 3]
+    assert pipeline.graph().stats["drops"] == {"exception": 1}
