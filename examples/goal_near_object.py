@@ -5,7 +5,6 @@ import sys
 
 import rclpy
 from geometry_msgs.msg import PoseStamped
-
 from nopa_ros.srv import Query
 
 rclpy.init()

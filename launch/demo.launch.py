@@ -25,7 +25,11 @@ ARGUMENTS = {
 def _replay(context: Any, path: str, detections: str = "") -> list[Any]:
     """Settings that say how to read the input go to the replay node alone: what it plays is already clean."""
     given = context.launch_configurations
-    reading = {name: given.pop(name) for name in list(given) if name.startswith("camera.") or name.endswith("_topic") and "." not in name}
+    reading = {
+        name: given.pop(name)
+        for name in list(given)
+        if name.startswith("camera.") or (name.endswith("_topic") and "." not in name)
+    }
     reading = {name if "." in name else f"camera.{name}": value for name, value in reading.items()}
     own = {"input": path, "rate": given["rate"], "live.drop_frames": given["drop_frames"]}
     own |= {name: given.get(name, "") for name in ("world_frame", "up_axis", "params_file")}
@@ -48,7 +52,9 @@ def _start(context: Any) -> list[Any]:
         ExecuteProcess(
             cmd=[f"{get_package_prefix('nopa_ros')}/lib/nopa_ros/nopa", "simulate", "-o", folder],
             output="screen",
-            on_exit=lambda event, context: None if event.returncode else _replay(context, scan, f"{scan}/detections.noisy.jsonl"),
+            on_exit=lambda event, context: (
+                None if event.returncode else _replay(context, scan, f"{scan}/detections.noisy.jsonl")
+            ),
         )
     ]
 

@@ -12,7 +12,10 @@ from nopa_ros.ros import launching
 
 #: argument: (the setting that it sets, description). Empty leaves the setting to params_file, or at its default.
 SETTINGS = {
-    "color_topic": ("camera.color_topic", "Colour images; a /compressed suffix picks that transport. Empty finds them."),
+    "color_topic": (
+        "camera.color_topic",
+        "Colour images; a /compressed suffix picks that transport. Empty finds them.",
+    ),
     "depth_topic": ("camera.depth_topic", "Depth images; a /compressedDepth suffix picks that transport."),
     "camera_info_topic": ("camera.camera_info_topic", "The colour calibration. Empty takes the one beside the images."),
     "world_frame": ("world_frame", "The TF frame that the graph is built in. Empty is map."),

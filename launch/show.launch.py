@@ -18,7 +18,10 @@ ARGUMENTS = {
 def _nodes(context: Any) -> list[Any]:
     given = context.launch_configurations
     settings = {name: given.get(name, "") for name in ("graph", "map.folder", "up_axis")}
-    return [launching.node(context, "show_node", "show", settings, respawn=False), *launching.rviz(context, given["world_frame"])]
+    return [
+        launching.node(context, "show_node", "show", settings, respawn=False),
+        *launching.rviz(context, given["world_frame"]),
+    ]
 
 
 def generate_launch_description() -> LaunchDescription:

@@ -45,11 +45,11 @@ if TYPE_CHECKING:
     from nopa_ros.core.graph2d import Relation2D as Relation2D
     from nopa_ros.core.graph2d import SceneGraph2D as SceneGraph2D
     from nopa_ros.mapper import Mapper as Mapper
-    from nopa_ros.outputs.text import describe as describe
     from nopa_ros.outputs.export import to_networkx as to_networkx
     from nopa_ros.outputs.graph_file import load_graph as load_graph
     from nopa_ros.outputs.graph_file import save_graph as save_graph
     from nopa_ros.outputs.query import find as find
+    from nopa_ros.outputs.text import describe as describe
     from nopa_ros.perception.detector import Picture as Picture
     from nopa_ros.perception.loading import load_detector as load_detector
     from nopa_ros.pipeline import run as run

@@ -6,7 +6,19 @@ import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
-_LIBRARIES = ("numpy", "scipy", "cv2", "pydantic", "yaml", "orjson", "rosbags", "torch", "torchvision", "transformers", "timm")
+_LIBRARIES = (
+    "numpy",
+    "scipy",
+    "cv2",
+    "pydantic",
+    "yaml",
+    "orjson",
+    "rosbags",
+    "torch",
+    "torchvision",
+    "transformers",
+    "timm",
+)
 _SYNC_PACKAGES = ("rclpy", "tf2_ros", "message_filters", "nopa_ros.msg")
 _KEEP_NUMPY = (
     "ROS's cv_bridge was built for the distribution's NumPy and OpenCV; make the environment with "
@@ -44,7 +56,9 @@ def check_cv_bridge() -> Finding:
     except ModuleNotFoundError as error:
         return Finding(False, f"cv_bridge: {import_advice(error)}")
     except Exception as error:
-        return Finding(False, f"cv_bridge does not work with {versions} ({type(error).__name__}: {error}). {_KEEP_NUMPY}")
+        return Finding(
+            False, f"cv_bridge does not work with {versions} ({type(error).__name__}: {error}). {_KEEP_NUMPY}"
+        )
     return Finding(True, f"cv_bridge works with {versions}")
 
 
@@ -55,7 +69,9 @@ def _device() -> Finding:
         return Finding(True, f"CUDA {torch.version.cuda}: {torch.cuda.get_device_name()}")
     if os.path.exists("/dev/nvidiactl"):
         build = f"is built for CUDA {torch.version.cuda}" if torch.version.cuda else "is a CPU build"
-        return Finding(False, f"there is an NVIDIA GPU, but torch {build} and cannot use it; install one that fits the driver")
+        return Finding(
+            False, f"there is an NVIDIA GPU, but torch {build} and cannot use it; install one that fits the driver"
+        )
     return Finding(True, "no CUDA device: everything runs on the CPU")
 
 

@@ -72,7 +72,8 @@ class DetectorConfig(_Group):
     allow: Classes = _setting((), "Keep only these classes. Empty keeps all.", live=True)
     ignore: Classes = _setting((), "Drop these classes.", live=True)
     backend: Literal["auto", "torch", "openvino", "compile"] = _setting(
-        "auto", "What runs the model. `auto` is OpenVINO on an x86 CPU and plain torch elsewhere; `compile` is torch.compile."
+        "auto",
+        "What runs the model. `auto` is OpenVINO on an x86 CPU and plain torch elsewhere; `compile` is torch.compile.",
     )
     half_precision: Switch = _setting("auto", "16-bit inference. `auto` is on for a CPU with bf16, and off on CUDA.")
 

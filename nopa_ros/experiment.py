@@ -46,7 +46,9 @@ class Task:
 def _cache_file(task: Task) -> Path:
     """Named for everything that the model's output depends on."""
     config, model = task.config, Path(task.config.model).expanduser()
-    files = [(f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in sorted([model, *model.rglob("*")]) if f.is_file()]
+    files = [
+        (f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in sorted([model, *model.rglob("*")]) if f.is_file()
+    ]
     detector = config.detector.model_dump(exclude={"allow", "ignore"})
     key = repr([config.model, files, detector, config.camera, config.up_axis, task.scan.parent.resolve()])
     return task.cache / hashlib.sha256(key.encode()).hexdigest()[:12] / f"{task.scan.name}.jsonl"
@@ -59,7 +61,9 @@ def run_scan(task: Task) -> Outcome:
         detector: Detector
         if task.oracle is not None and isinstance(source, ScanSource):
             numbers = (int(stem.removeprefix("frame-")) for stem in source.stems)
-            detector = RecordedDetector({i: task.oracle[n] for i, n in enumerate(numbers) if n in task.oracle}, "oracle")
+            detector = RecordedDetector(
+                {i: task.oracle[n] for i, n in enumerate(numbers) if n in task.oracle}, "oracle"
+            )
         elif task.config.detections:
             detector = RecordedDetector.from_file(task.scan / task.config.detections)
         elif (cached := _cache_file(task)).exists():
@@ -95,7 +99,13 @@ def plan(dataset: Dataset, split: str, folder: Path, config: Config, cache: Path
     truth_2d = dataset.oracle(split) if oracle else None
     write_text(record, json.dumps(settings, indent=1))
     return [
-        Task(dataset.scan_path(scan).absolute(), output, config, cache.absolute(), None if truth_2d is None else truth_2d[scan])
+        Task(
+            dataset.scan_path(scan).absolute(),
+            output,
+            config,
+            cache.absolute(),
+            None if truth_2d is None else truth_2d[scan],
+        )
         for scan in scans
         if not (output := folder / f"{scan}.json").exists()
     ]

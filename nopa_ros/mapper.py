@@ -87,7 +87,9 @@ class Mapper:
             raise NopaError("the Gaussian baseline cannot be saved as a map")
         values, arrays = export_state(self.map)
         values |= {"frame_id": self.frame_id, "frames": self.frames, "seconds": self._seconds}
-        values["settings"] = {name: value for name, value in self.config.flat().items() if name.startswith(("fusion.", *_SHAPE))}
+        values["settings"] = {
+            name: value for name, value in self.config.flat().items() if name.startswith(("fusion.", *_SHAPE))
+        }
         return MapState(values, arrays | {"camera_path": np.array(self._path).reshape(-1, 3)})
 
     def save(self, path: Path | str) -> None:
@@ -101,7 +103,9 @@ class Mapper:
             saved = load_config({**values["settings"], "world_frame": values["frame_id"]})
             mapper = Mapper(config or saved, frame_id)
             if mapper.frame_id != saved.world_frame:
-                raise NopaError(f"{path} is in the frame {saved.world_frame!r}, not {mapper.frame_id!r}; set world_frame")
+                raise NopaError(
+                    f"{path} is in the frame {saved.world_frame!r}, not {mapper.frame_id!r}; set world_frame"
+                )
             for name in (*_SHAPE, "fusion.model"):
                 if (was := saved.flat()[name]) != mapper.config.flat()[name]:
                     raise NopaError(f"{path} was made with {name}={was}; set the same to carry on from it")

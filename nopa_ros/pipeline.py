@@ -25,9 +25,13 @@ _MAX_FAILURES = 20  # exceptions before any frame has been fused
 
 
 class Pipeline:
-    def __init__(self, source: Source, config: Config, detector: Detector | None = None, resume: Path | None = None) -> None:
+    def __init__(
+        self, source: Source, config: Config, detector: Detector | None = None, resume: Path | None = None
+    ) -> None:
         self.source, self.config = source, config.for_dataset(source.dataset)
-        self.mapper = Mapper.load(resume, self.config, source.frame_id) if resume else Mapper(self.config, source.frame_id)
+        self.mapper = (
+            Mapper.load(resume, self.config, source.frame_id) if resume else Mapper(self.config, source.frame_id)
+        )
         self.detector = detector or load_detector(self.config)
         self.fused = 0
         self._detector_seconds: list[float] = [0.0, 0.0]  # the first frame, which includes any export; the others
@@ -38,7 +42,9 @@ class Pipeline:
         for frame in self.source.frames(self.detector.needs_color, _FRAMES_AHEAD, max_frames):
             try:
                 start = time.perf_counter()
-                detections = self.detector.detect(Picture(frame.color, frame.stamp_ns, frame.index), self.config.detector)
+                detections = self.detector.detect(
+                    Picture(frame.color, frame.stamp_ns, frame.index), self.config.detector
+                )
                 self._detector_seconds[self.fused > 0] += time.perf_counter() - start
                 self.mapper.add(frame, select(detections, self.config.detector))
             except Exception as error:
@@ -61,7 +67,8 @@ class Pipeline:
             "drops": dict(drops.counts),
             "detector": self.detector.description,
             "detector_ms_mean": 1000 * (others / (self.fused - 1) if self.fused > 1 else first),
-            "peak_ram_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10),
+            "peak_ram_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+            / (2**20 if sys.platform == "darwin" else 2**10),
             "peak_vram_mb": torch.cuda.max_memory_reserved() / 2**20 if torch.cuda.is_initialized() else None,
         }
         return replace(graph, stats={**graph.stats, **stats})

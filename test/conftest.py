@@ -14,7 +14,9 @@ os.environ |= {"ROS_LOCALHOST_ONLY": "1"} if os.environ.get("ROS_DISTRO") == "hu
 os.environ["ROS_DOMAIN_ID"] = str(random.SystemRandom().randrange(30, 100))
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 torch.set_num_threads(1)
-settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck))
+settings.register_profile(
+    "quick", max_examples=60, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
+)
 settings.register_profile("fuzz", settings.get_profile("quick"), max_examples=5000, derandomize=False)
 settings.load_profile("quick")
 
@@ -22,7 +24,9 @@ settings.load_profile("quick")
 @pytest.fixture(scope="session", autouse=True)
 def private_folders(tmp_path_factory):
     os.environ["ROS_HOME"] = str(tmp_path_factory.mktemp("ros_home"))
-    os.environ.setdefault("HF_HOME", os.path.join(os.environ.get("XDG_CACHE_HOME", os.path.expanduser("~/.cache")), "huggingface"))
+    os.environ.setdefault(
+        "HF_HOME", os.path.join(os.environ.get("XDG_CACHE_HOME", os.path.expanduser("~/.cache")), "huggingface")
+    )
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
 
 

@@ -93,20 +93,33 @@ class Rig:
         pixels = pixels.astype(pixels.dtype.newbyteorder(">" if self.big_endian else "<"), order="C")
         rows = np.pad(pixels.reshape(len(pixels), -1).view(np.uint8), ((0, 0), (0, self.padding)), constant_values=77)
         shape = {"height": pixels.shape[0], "width": pixels.shape[1], "step": rows.shape[1]}
-        return make("sensor_msgs/msg/Image", header=head, encoding=encoding, is_bigendian=int(self.big_endian), data=rows.ravel(), **shape)
+        return make(
+            "sensor_msgs/msg/Image",
+            header=head,
+            encoding=encoding,
+            is_bigendian=int(self.big_endian),
+            data=rows.ravel(),
+            **shape,
+        )
 
     def _color(self, make, head):
         rgb = picture(self.camera)[1]
         if ";" in self.color or self.color in ("jpeg", "png"):
-            data = encoded(".png" if "png" in self.color else ".jpg", rgb if "compressed rgb" in self.color else rgb[..., ::-1])
-            return "/compressed", make("sensor_msgs/msg/CompressedImage", header=head, format=self.color, data=np.frombuffer(data, np.uint8))
+            data = encoded(
+                ".png" if "png" in self.color else ".jpg", rgb if "compressed rgb" in self.color else rgb[..., ::-1]
+            )
+            return "/compressed", make(
+                "sensor_msgs/msg/CompressedImage", header=head, format=self.color, data=np.frombuffer(data, np.uint8)
+            )
         rgba = np.dstack([rgb, np.full(rgb.shape[:2], 255, np.uint8)])
         return "", self._raw(make, head, self.color, rgba[..., ["rgba".index(letter) for letter in self.color[:-1]]])
 
     def _depth(self, make, head):
         metres = picture(self.depth_camera or self.camera, self.baseline_m)[0].copy()
         whole = np.rint(metres * self.units_per_m).astype(np.uint16)
-        (metres if "32F" in self.depth else whole)[np.random.default_rng(0).random(metres.shape) < self.holes[0]] = self.holes[1]
+        (metres if "32F" in self.depth else whole)[np.random.default_rng(0).random(metres.shape) < self.holes[0]] = (
+            self.holes[1]
+        )
         if self.depth == "rgb8":
             return "", self._raw(make, head, "rgb8", picture(self.camera)[1])
         if ";" not in self.depth:
@@ -119,7 +132,9 @@ class Rig:
             data = rvl(whole) if "rvl" in self.depth else encoded(".png", whole)
         suffix = "/compressedDepth" if "compressedDepth" in self.depth else "/compressed"
         data = struct.pack("<iff", 0, a, b) * (suffix == "/compressedDepth") + data
-        return suffix, make("sensor_msgs/msg/CompressedImage", header=head, format=self.depth, data=np.frombuffer(data, np.uint8))
+        return suffix, make(
+            "sensor_msgs/msg/CompressedImage", header=head, format=self.depth, data=np.frombuffer(data, np.uint8)
+        )
 
     def transforms(self, make, stamp_ns, *links):
         items = [
@@ -137,7 +152,9 @@ class Rig:
         """Topic to message."""
         beside = np.eye(4) + np.outer([self.baseline_m, 0, 0, 0], [0, 0, 0, 1])
         head = playback.header(make, stamp_ns, self.slash + self.frame)
-        depth_head = playback.header(make, stamp_ns + self.depth_lag_ns, self.slash + ("depth" if self.baseline_m else self.frame))
+        depth_head = playback.header(
+            make, stamp_ns + self.depth_lag_ns, self.slash + ("depth" if self.baseline_m else self.frame)
+        )
         info = playback.camera_info(make, head, self.camera)
         for name, value in self.info:
             setattr(info, name, np.array(value, float) if isinstance(value, tuple) else value)
@@ -186,7 +203,11 @@ def write_bag(path, rigs, frames=4, kind="mcap", edit=lambda index, messages: No
             for topic, message in messages.items():
                 if topic not in connections:
                     connections[topic] = writer.add_connection(topic, message.__msgtype__, typestore=store)
-                writer.write(connections[topic], stamp, message if isinstance(message, bytes) else serialize(message, message.__msgtype__))
+                writer.write(
+                    connections[topic],
+                    stamp,
+                    message if isinstance(message, bytes) else serialize(message, message.__msgtype__),
+                )
     return path
 
 
@@ -210,7 +231,15 @@ SPELLINGS = {
     "empty K": Rig(info=(("k", (0,) * 9),)),
     "empty P": Rig(info=(("p", (0,) * 12),)),
     "info without a size": Rig(info=(("width", 0), ("height", 0))),
-    "binned": Rig(info=(("width", 1280), ("height", 960), ("binning_x", 2), ("binning_y", 2), ("k", (1050, 0, 639.5, 0, 1050, 479.5, 0, 0, 1)))),
+    "binned": Rig(
+        info=(
+            ("width", 1280),
+            ("height", 960),
+            ("binning_x", 2),
+            ("binning_y", 2),
+            ("k", (1050, 0, 639.5, 0, 1050, 479.5, 0, 0, 1)),
+        )
+    ),
     "body frame": Rig(frame="link", settings=(("camera.frame_convention", "body"),)),
     "frame override": Rig(frame="link", settings=(("camera.frame", "optical"),)),
     **{encoding: Rig(color=encoding) for encoding in ("bgr8", "rgba8", "bgra8")},

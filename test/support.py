@@ -63,5 +63,9 @@ def triplets(graph):
 
 def thing(key, label, at, score=0.9, particles=None):
     at = tuple(map(float, at))
-    particles = np.array([at]) + np.array([[0, 0, -0.1], [0, 0, 0.1]]) if particles is None else np.array(particles, float)
-    return SceneObject(key, label, score, at, particles, Box(at, (0.2, 0.2, 0.2), (0.0, 0.0, 0.0, 1.0)), 3, 10**9, 2 * 10**9)
+    particles = (
+        np.array([at]) + np.array([[0, 0, -0.1], [0, 0, 0.1]]) if particles is None else np.array(particles, float)
+    )
+    return SceneObject(
+        key, label, score, at, particles, Box(at, (0.2, 0.2, 0.2), (0.0, 0.0, 0.0, 1.0)), 3, 10**9, 2 * 10**9
+    )

@@ -11,7 +11,9 @@ from nopa_ros.cli.main import COMMANDS
 from nopa_ros.cli.settings import render
 from nopa_ros.config import SETTINGS
 
-EXPECTED = load_config({"fusion.max_depth_m": 5.0, "detector.ignore": ["person", "dining table"], "fusion.clusters": "off"})
+EXPECTED = load_config(
+    {"fusion.max_depth_m": 5.0, "detector.ignore": ["person", "dining table"], "fusion.clusters": "off"}
+)
 NESTED = "fusion:\n  max_depth_m: 5\n  clusters: off\ndetector:\n  ignore: [person, dining table]\n"
 
 
@@ -86,6 +88,8 @@ def test_the_docs_name_only_what_exists():
     for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
         text = page.read_text()
         named = set(re.findall(r"(?<![\w/.])((?:camera|detector|fusion|live|map)\.[a-z_]+)\b(?!\.)", text))
-        assert {name for name in named if not name.endswith((".py", ".add", ".graph", ".nopa"))} <= SETTINGS.keys(), page
+        assert {name for name in named if not name.endswith((".py", ".add", ".graph", ".nopa"))} <= SETTINGS.keys(), (
+            page
+        )
         assert set(re.findall(r"(?:^|`|/)nopa ([a-z]+)", text, re.MULTILINE)) <= set(COMMANDS), page
         assert all((page.parent / link).exists() for link in re.findall(r"\]\((?!http)([^)#]+)", text)), page

@@ -68,7 +68,9 @@ def _compare(config: Config, repeats: int) -> Figures:
         egtr.head(roles, logits[0].argmax(1))
 
     figures["RT-DETR-EGTR in plain torch, on all pairs, ms"] = _median_ms(all_pairs, repeats)
-    figures["RT-DETR-EGTR, times faster"] = figures["RT-DETR-EGTR in plain torch, on all pairs, ms"] / figures["RT-DETR-EGTR ms"]
+    figures["RT-DETR-EGTR, times faster"] = (
+        figures["RT-DETR-EGTR in plain torch, on all pairs, ms"] / figures["RT-DETR-EGTR ms"]
+    )
 
     detr, processor = DetrForObjectDetection(DetrConfig(num_labels=91)).to(device).eval(), DetrImageProcessor()
 

@@ -57,7 +57,9 @@ def measure(config: Config, full: bool) -> Figures:
         "plain": lambda: PlainFusion(paper.fusion),
     }
     with one_thread():
-        runs = [{name: milliseconds(make().add, samples) for name, make in makers.items()} for _ in range(8 if full else 3)]
+        runs = [
+            {name: milliseconds(make().add, samples) for name, make in makers.items()} for _ in range(8 if full else 3)
+        ]
         stages = _by_stage(config)
         mapper = Mapper(config)
         with OperationCounter() as operations:

@@ -68,9 +68,20 @@ def _resized(samples: list[Sample], width: int, height: int) -> list[Sample]:
     """Depth of another size over the same field of view."""
     camera = samples[0][0].depth_camera
     sx, sy = width / camera.width, height / camera.height
-    camera = replace(camera, width=width, height=height, fx=camera.fx * sx, fy=camera.fy * sy, cx=(width - 1) / 2, cy=(height - 1) / 2)
+    camera = replace(
+        camera,
+        width=width,
+        height=height,
+        fx=camera.fx * sx,
+        fy=camera.fy * sy,
+        cx=(width - 1) / 2,
+        cy=(height - 1) / 2,
+    )
     resized = [cv2.resize(frame.depth_m, (width, height), interpolation=cv2.INTER_NEAREST) for frame, _ in samples]
-    return [(replace(f, depth_m=depth, depth_camera=camera), graph) for (f, graph), depth in zip(samples, resized, strict=True)]
+    return [
+        (replace(f, depth_m=depth, depth_camera=camera), graph)
+        for (f, graph), depth in zip(samples, resized, strict=True)
+    ]
 
 
 def measure(config: Config, full: bool) -> Figures:

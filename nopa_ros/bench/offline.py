@@ -35,5 +35,7 @@ def measure(config: Config, full: bool) -> Figures:
             decode, run = _times(path, config, 5 if full else 2)
             figures |= {f"{name}: decoding, ms a frame": decode, f"{name}: the run over that": run / decode}
     command = [sys.executable, "-m", "nopa_ros", "--help"]
-    figures["nopa --help, ms"] = float(milliseconds(lambda: subprocess.run(command, capture_output=True), [()] * 3).min())
+    figures["nopa --help, ms"] = float(
+        milliseconds(lambda: subprocess.run(command, capture_output=True), [()] * 3).min()
+    )
     return figures

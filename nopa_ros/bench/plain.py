@@ -69,7 +69,8 @@ class PlainFusion:
                 excess = (distance := hellinger(new.gaussian, node.gaussian)) - config.hellinger_threshold
                 if excess < -config.hellinger_margin or (
                     excess <= config.hellinger_margin
-                    and mmd(new.points, node.points, self._rng.permutation(2 * config.particles)) <= config.mmd_threshold
+                    and mmd(new.points, node.points, self._rng.permutation(2 * config.particles))
+                    <= config.mmd_threshold
                 ):
                     accepted.append((distance, key))
         return min(accepted)[1] if accepted else None
@@ -93,4 +94,6 @@ class PlainFusion:
                 else:
                     self._merge(self.nodes[key], new)
                 keys[row] = key
-        self.votes.update((keys[s], keys[o], name) for s, o, name, _ in graph.relations or () if s in keys and o in keys)
+        self.votes.update(
+            (keys[s], keys[o], name) for s, o, name, _ in graph.relations or () if s in keys and o in keys
+        )

@@ -8,7 +8,9 @@ SECTIONS = ("fusion", "growth", "memory", "detector", "offline", "ros")
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--only", nargs="+", choices=SECTIONS, default=SECTIONS, metavar="SECTION", help=", ".join(SECTIONS))
+    parser.add_argument(
+        "--only", nargs="+", choices=SECTIONS, default=SECTIONS, metavar="SECTION", help=", ".join(SECTIONS)
+    )
     parser.add_argument("--full", action="store_true", help="the long runs behind the documented figures")
     parser.add_argument("--device", default="auto", metavar="auto|cpu|cuda")
     parser.add_argument("--json", action="store_true")
@@ -27,7 +29,10 @@ def main(args: argparse.Namespace) -> None:
             module = import_module("nopa_ros.ros.throughput" if name == "ros" else f"nopa_ros.bench.{name}")
             results[name] = module.measure(config, args.full)
         if not args.json:
-            rows = [(key, f"{value:.{0 if value >= 100 else 2}f}" if isinstance(value, float) else value) for key, value in results[name].items()]
+            rows = [
+                (key, f"{value:.{0 if value >= 100 else 2}f}" if isinstance(value, float) else value)
+                for key, value in results[name].items()
+            ]
             print(tabulate(rows, (name, ""), disable_numparse=True), end="\n\n", flush=True)
     if args.json:
         print(json.dumps(results, indent=1))

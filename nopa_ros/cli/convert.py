@@ -19,6 +19,8 @@ def main(args: argparse.Namespace) -> None:
 
     source = open_source(args.input, read_config(args))
     frames = source.frames(ahead=4, limit=args.max_frames)
-    written = write_bag(args.output, source, progress(frames, min(source.length, args.max_frames or source.length), "frame"))
+    written = write_bag(
+        args.output, source, progress(frames, min(source.length, args.max_frames or source.length), "frame")
+    )
     dropped = source.drops.counts.total()
     print(f"wrote {written} frames to {args.output}" + (f"; {dropped} could not be used" if dropped else ""))

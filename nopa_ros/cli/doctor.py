@@ -20,7 +20,9 @@ _SAMPLE = 20
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("input", type=Path, nargs="?", help="a recording; without one, the live graph if ROS is sourced")
+    parser.add_argument(
+        "input", type=Path, nargs="?", help="a recording; without one, the live graph if ROS is sourced"
+    )
     parser.add_argument("--seconds", type=float, default=5.0, help="how long to listen to the live graph (default: 5)")
     add_settings(parser, "")
 
@@ -45,7 +47,9 @@ def _frame_findings(frames: "list[Frame]", drops: "Tally", notes: "Tally", confi
         yield Finding(False, "no frame can be used")
         return
     color, depth = frames[0].camera, frames[0].depth_camera
-    yield Finding(True, f"{len(frames)} frames read: colour {color.width}x{color.height}, depth {depth.width}x{depth.height}")
+    yield Finding(
+        True, f"{len(frames)} frames read: colour {color.width}x{color.height}, depth {depth.width}x{depth.height}"
+    )
     faults = [depth_out_of_range(frame, config.fusion.min_depth_m, config.fusion.max_depth_m) for frame in frames]
     if all(faults):
         yield Finding(False, faults[0])

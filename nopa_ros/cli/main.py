@@ -11,7 +11,20 @@ from nopa_ros import __version__
 from nopa_ros.checks import import_advice
 from nopa_ros.core.errors import NopaError
 
-COMMANDS = ("run", "demo", "query", "view", "export", "doctor", "convert", "eval", "experiment", "simulate", "bench", "settings")
+COMMANDS = (
+    "run",
+    "demo",
+    "query",
+    "view",
+    "export",
+    "doctor",
+    "convert",
+    "eval",
+    "experiment",
+    "simulate",
+    "bench",
+    "settings",
+)
 
 
 def build_parser() -> argparse.ArgumentParser:

@@ -36,7 +36,13 @@ def main(args: argparse.Namespace) -> None:
         from tabulate import tabulate
 
         rows = [
-            {"id": item.id, "label": printable(item.label), "score": item.score, **dict(zip("xyz", item.centroid, strict=True)), **extra}
+            {
+                "id": item.id,
+                "label": printable(item.label),
+                "score": item.score,
+                **dict(zip("xyz", item.centroid, strict=True)),
+                **extra,
+            }
             for item, extra in zip(found, distances, strict=True)
         ]
         print(tabulate(rows, "keys", floatfmt=".2f"))

@@ -24,15 +24,26 @@ def _allowed(info: Any) -> str:
 def render(markdown: bool) -> str:
     from nopa_ros.config import LIVE_SETTINGS, SETTINGS
 
-    lines = ["# Settings", "", _INTRODUCTION, "", "| Setting | Default | Allowed | Live | Meaning |", "|---|---|---|---|---|"]
+    lines = [
+        "# Settings",
+        "",
+        _INTRODUCTION,
+        "",
+        "| Setting | Default | Allowed | Live | Meaning |",
+        "|---|---|---|---|---|",
+    ]
     if not markdown:
-        lines = ["# Written by `nopa settings`. Uncomment what you change, and pass the file as params_file:= or --config."]
+        lines = [
+            "# Written by `nopa settings`. Uncomment what you change, and pass the file as params_file:= or --config."
+        ]
         lines += ["/**:", "  ros__parameters:", "    preset: default"]
     for name, info in SETTINGS.items():
         default = json.dumps(",".join(info.default) if isinstance(info.default, tuple) else info.default)
         if markdown:
             live = "yes" if name in LIVE_SETTINGS else ""
-            lines.append(f"| `{name}` | `{default.replace(',', ', ')}` | {_allowed(info)} | {live} | {info.description} |")
+            lines.append(
+                f"| `{name}` | `{default.replace(',', ', ')}` | {_allowed(info)} | {live} | {info.description} |"
+            )
         else:
             text = f"{info.description} [{_allowed(info)}]".removesuffix(" []")
             lines += textwrap.wrap(text, 118, initial_indent="    ## ", subsequent_indent="    ## ")

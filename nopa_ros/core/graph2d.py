@@ -48,8 +48,10 @@ class SceneGraph2D:
             if not (0 <= relation.subject < count and 0 <= relation.object < count and 0 <= relation.score <= 1):
                 raise FrameError("bad_detections", f"{relation} must index the {count} objects and score from 0 to 1")
         if relations is not None:
-            relations = [Relation2D(s, o, predicate, float(np.float32(p))) for s, o, predicate, p in relations]
-        return SceneGraph2D(list(labels), score, box, relations)
+            relations = [
+                Relation2D(int(s), int(o), str(predicate), float(np.float32(p))) for s, o, predicate, p in relations
+            ]
+        return SceneGraph2D(list(map(str, labels)), score, box, relations)
 
     def subset(self, keep: Sequence[int]) -> "SceneGraph2D":
         """The detections at `keep`, and the relations among them."""

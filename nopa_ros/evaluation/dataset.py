@@ -29,7 +29,9 @@ class _Layout:
 
 
 _LAYOUTS = (
-    _Layout("3RScan", "3DSSG_subset", "3DSSG/objects.json", "3dssg_to_scannet.json", "3DSSG2NYUv2", "ScanNet", "2DSG20"),
+    _Layout(
+        "3RScan", "3DSSG_subset", "3DSSG/objects.json", "3dssg_to_scannet.json", "3DSSG2NYUv2", "ScanNet", "2DSG20"
+    ),
     _Layout(
         "ReplicaSSG",
         "ReplicaSSG",
@@ -99,7 +101,9 @@ class Dataset:
         filtered = folder / "relationships20.json"
         with _json(filtered if filtered.exists() else folder / "relationships.json") as record:
             for scan in record["scans"]:
-                found[scan["scan"]] += [(int(s), int(o), p) for s, o, _, p in scan["relationships"] if p in self.predicates]
+                found[scan["scan"]] += [
+                    (int(s), int(o), p) for s, o, _, p in scan["relationships"] if p in self.predicates
+                ]
         return found
 
     def truth(self, scan: str) -> Truth:
@@ -120,7 +124,9 @@ class Dataset:
         folder = self.root / self._layout.boxes
         with _json(folder / "rel.json") as record:
             predicates = record.get("rel_categories", self.predicates)
-            edges = {key: [Relation2D(s, o, predicates[p], 1.0) for s, o, p in rows] for key, rows in record[split].items()}
+            edges = {
+                key: [Relation2D(s, o, predicates[p], 1.0) for s, o, p in rows] for key, rows in record[split].items()
+            }
         graphs: dict[str, dict[int, SceneGraph2D]] = defaultdict(dict)
         with _json(folder / f"{split}.json") as coco:
             names, boxes = {item["id"]: item["name"] for item in coco["categories"]}, defaultdict(list)

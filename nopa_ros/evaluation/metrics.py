@@ -79,7 +79,9 @@ def _cost(stats: list[dict[str, Any]]) -> dict[str, float | None]:
         cost[key] = float(np.average(values, weights=frames)) if len(values) else None
     fusion, detector = cost.values()
     cost["latency_ms_mean"] = None if fusion is None else fusion + (detector or 0)
-    return cost | {key: max((value for value, _ in column(key)), default=None) for key in ("peak_ram_mb", "peak_vram_mb")}
+    return cost | {
+        key: max((value for value, _ in column(key)), default=None) for key in ("peak_ram_mb", "peak_vram_mb")
+    }
 
 
 def summarise(scans: Iterable[Counts]) -> dict[str, Any]:

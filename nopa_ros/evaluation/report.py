@@ -23,7 +23,9 @@ def evaluate(dataset: Dataset, graphs: Path, scans: Sequence[str], skip_unreadab
     if len(missing) == len(scans):
         raise NopaError(f"{graphs} holds no graph of this split, such as {scans[0]}.json")
     if missing:
-        log.warning("%d of %d scans have no graph and count as empty: %s", len(missing), len(scans), ", ".join(missing[:5]))
+        log.warning(
+            "%d of %d scans have no graph and count as empty: %s", len(missing), len(scans), ", ".join(missing[:5])
+        )
     counts, unscored = [], []
     for scan in scans:
         try:
@@ -34,7 +36,9 @@ def evaluate(dataset: Dataset, graphs: Path, scans: Sequence[str], skip_unreadab
             log.warning("%s is not scored: %s", scan, error)
             unscored.append(scan)
             continue
-        counts.append(count_scan(SceneGraph("", [], []) if scan in missing else load_graph(graphs / f"{scan}.json"), truth))
+        counts.append(
+            count_scan(SceneGraph("", [], []) if scan in missing else load_graph(graphs / f"{scan}.json"), truth)
+        )
     return summarise(counts) | {"missing_scans": missing, "unscored_scans": unscored}
 
 
@@ -43,10 +47,16 @@ def score_tables(scores: Mapping[str, Any]) -> str:
     rows = [[name, *(scores[f"{kind}_{rate}"] for rate in ("mean_recall", *rates))] for kind, name in _KINDS.items()]
     parts = [tabulate(rows, ["percent", "mean recall", "recall", "precision", "F1"], floatfmt=".1f")]
     for kind, heading in (("obj", "class"), ("pred", "predicate")):
-        rows = [[name, row["true"], *(row[rate] for rate in rates)] for name, row in scores[f"{kind}_per_class"].items()]
+        rows = [
+            [name, row["true"], *(row[rate] for rate in rates)] for name, row in scores[f"{kind}_per_class"].items()
+        ]
         parts.append(tabulate(rows, [heading, "true", "recall", "precision", "F1"], floatfmt=".1f"))
     facts = [f"{scores['scans']} scans", f"{scores['nodes_per_object']:.2f} nodes per true object"]
-    costs = {"latency_ms_mean": "{:.1f} ms a frame", "peak_ram_mb": "peak {:.0f} MB RAM", "peak_vram_mb": "{:.0f} MB VRAM"}
+    costs = {
+        "latency_ms_mean": "{:.1f} ms a frame",
+        "peak_ram_mb": "peak {:.0f} MB RAM",
+        "peak_vram_mb": "{:.0f} MB VRAM",
+    }
     facts += [text.format(scores[key]) for key, text in costs.items() if scores[key] is not None]
     return "\n\n".join([*parts, ", ".join(facts)])
 

@@ -57,7 +57,12 @@ def _part_of(seen: Comparison) -> np.ndarray:
 
 
 def by_projection(
-    seen: Comparison, agreement: np.ndarray, hits: np.ndarray, followed: np.ndarray | bool, draw: Draw, config: FusionConfig
+    seen: Comparison,
+    agreement: np.ndarray,
+    hits: np.ndarray,
+    followed: np.ndarray | bool,
+    draw: Draw,
+    config: FusionConfig,
 ) -> Association:
     """One box to one object, by where the object falls in the image as well as by its distribution.
 

@@ -53,7 +53,15 @@ def compare(boxes: np.ndarray, known: Tensor, view: View, draw: Draw, config: Fu
     lifted, weight = lift(boxes, sizes, view, draw, config.foreground)
     mean, cov = fit_gaussians(torch.cat([lifted, known]))
     sight = look(known, view)
-    parts = [weight, mean, cov, hellinger(mean, cov, count), sight.reach.amax(2), sight.shown.sum(1), sight.pierced.sum(1)]
+    parts = [
+        weight,
+        mean,
+        cov,
+        hellinger(mean, cov, count),
+        sight.reach.amax(2),
+        sight.shown.sum(1),
+        sight.pierced.sum(1),
+    ]
     weights, centres, covariances, distances, extents, shown, pierced = _download_all(parts)
     overlap = overlaps(reach, np.concatenate([reach, extents]))
     return Comparison(

@@ -34,7 +34,9 @@ def voted_relations(
         verdicts = spatial.Layout(extents, subjects, targets, particles).verdicts([m.predicate for m in won])
         doubt = _SCEPTICISM[verdicts] + _PER_VIEW * np.minimum(views[subjects], views[targets])
         scores = support / (support + 0.5 * (total - support) + doubt)
-        keep = (scores >= config.min_relation_score) & (verdicts >= np.where(observed, spatial.PLAUSIBLE, spatial.VERIFIED))
+        keep = (scores >= config.min_relation_score) & (
+            verdicts >= np.where(observed, spatial.PLAUSIBLE, spatial.VERIFIED)
+        )
     certainty = np.sqrt([item.score for item in objects])
     scores = (scores * certainty[subjects] * certainty[targets]).tolist()
     return [
@@ -44,8 +46,16 @@ def voted_relations(
     ]
 
 
-def geometric_relations(objects: Sequence[SceneObject], extents: np.ndarray, particles: spatial.Particles) -> list[Relation]:
+def geometric_relations(
+    objects: Sequence[SceneObject], extents: np.ndarray, particles: spatial.Particles
+) -> list[Relation]:
     return [
-        Relation(objects[s].id, objects[o].id, predicate, strength * (objects[s].score * objects[o].score) ** 0.5, "geometric")
+        Relation(
+            objects[s].id,
+            objects[o].id,
+            predicate,
+            strength * (objects[s].score * objects[o].score) ** 0.5,
+            "geometric",
+        )
         for s, o, predicate, strength in spatial.derive(extents, np.array([item.label for item in objects]), particles)
     ]

@@ -57,7 +57,9 @@ class GaussianMap:
     def update(self, frame: Frame, graph: SceneGraph2D) -> None:
         boxes, first = frame.camera.boxes_in(frame.depth_camera, graph.boxes), self._next_id
         self._next_id += len(boxes)
-        lifted = (_lift(frame, *detection) for detection in zip(graph.labels, graph.scores.tolist(), boxes, strict=True))
+        lifted = (
+            _lift(frame, *detection) for detection in zip(graph.labels, graph.scores.tolist(), boxes, strict=True)
+        )
         new = {key: blob for key, blob in enumerate(lifted, first) if blob}
         self._blobs |= new
         for s, o, predicate, _ in graph.relations or ():

@@ -36,7 +36,10 @@ def fragments(store: ObjectStore, pairs: np.ndarray) -> np.ndarray:
     pairs, together = pairs[keep], together[keep]
     if not len(pairs):
         return pairs
-    probes, surfaces = store.read(pairs.ravel())[..., :: max(1, store.particles.shape[2] // _PROBES)], store.read(pairs[:, ::-1].ravel())
+    probes, surfaces = (
+        store.read(pairs.ravel())[..., :: max(1, store.particles.shape[2] // _PROBES)],
+        store.read(pairs[:, ::-1].ravel()),
+    )
     probes, surfaces = probes - probes[..., :1], surfaces - probes[..., :1]
     nearest = torch.baddbmm(surfaces.square().sum(1, keepdim=True), probes.mT, surfaces, alpha=-2).amin(2)
     shared = download(nearest.add_(probes.square().sum(1)).lt_(_TOUCH_M**2).mean(1)).reshape(-1, 2).max(1)

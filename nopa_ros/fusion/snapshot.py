@@ -31,7 +31,12 @@ class Snapshots:
 
         scores = rows["confidence"] * votes.max(1) / votes.sum(1) * existence.belief(rows)
         turns = Rotation.from_matrix(rotation.T) * Rotation.from_rotvec(extents[:, YAW, None] * (0, 0, 1))
-        boxes = zip(to_world(extents[:, CENTRE]).tolist(), (2 * extents[:, HALF]).tolist(), turns.as_quat().tolist(), strict=True)
+        boxes = zip(
+            to_world(extents[:, CENTRE]).tolist(),
+            (2 * extents[:, HALF]).tolist(),
+            turns.as_quat().tolist(),
+            strict=True,
+        )
         for (key, *seen), label, score, centroid, points, box in zip(
             rows[["id", "sightings", "first_seen_ns", "last_seen_ns"]].tolist(),
             votes.argmax(1).tolist(),
@@ -41,7 +46,9 @@ class Snapshots:
             boxes,
             strict=True,
         ):
-            yield SceneObject(key, names[label], score, tuple(centroid), to_world(points.T), Box(*map(tuple, box)), *seen)
+            yield SceneObject(
+                key, names[label], score, tuple(centroid), to_world(points.T), Box(*map(tuple, box)), *seen
+            )
 
     @torch.inference_mode()
     def take(self) -> tuple[list[SceneObject], list[Relation], dict[int, int]]:

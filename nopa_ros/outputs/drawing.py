@@ -28,7 +28,9 @@ def box_corners(objects: Sequence[SceneObject]) -> np.ndarray:
     if not objects:
         return np.zeros((0, 8, 3))
     centres, sizes, turns = (np.array(column) for column in zip(*(item.box for item in objects), strict=True))
-    return np.asarray(UNIT_CORNERS * sizes[:, None] @ Rotation.from_quat(turns).as_matrix().swapaxes(1, 2) + centres[:, None])
+    return np.asarray(
+        UNIT_CORNERS * sizes[:, None] @ Rotation.from_quat(turns).as_matrix().swapaxes(1, 2) + centres[:, None]
+    )
 
 
 def colored_points(objects: Sequence[SceneObject]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -25,12 +25,18 @@ def to_networkx(graph: SceneGraph) -> "networkx.DiGraph[int]":
         place = dict(zip(("x", "y", "z", "size_x", "size_y", "size_z"), (*item.centroid, *item.box.size), strict=True))
         result.add_node(item.id, label=printable(item.label), score=item.score, sightings=item.sightings, **place)
     for edge in graph.relations:
-        result.add_edge(edge.subject, edge.object, predicate=printable(edge.predicate), score=edge.score, source=edge.source)
+        result.add_edge(
+            edge.subject, edge.object, predicate=printable(edge.predicate), score=edge.score, source=edge.source
+        )
     return result
 
 
 def _point_cloud(graph: SceneGraph) -> PlyData:
-    fields = [*((axis, "f8") for axis in "xyz"), *((name, "u1") for name in ("red", "green", "blue")), ("object_id", "i4")]
+    fields = [
+        *((axis, "f8") for axis in "xyz"),
+        *((name, "u1") for name in ("red", "green", "blue")),
+        ("object_id", "i4"),
+    ]
     points, colors, ids = colored_points(graph.objects)
     vertices = np.empty(len(points), fields)
     for (name, _), column in zip(fields, (*points.T, *colors.T, ids), strict=True):

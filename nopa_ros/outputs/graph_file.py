@@ -1,11 +1,11 @@
 """`graph.json`."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import orjson
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from nopa_ros.core.errors import NopaError
 from nopa_ros.core.files import atomic_write, read_text
@@ -14,6 +14,8 @@ from nopa_ros.core.validation import explain
 
 FORMAT, VERSION = "nopa-scene-graph", 1
 _DECIMALS = 4
+_Whole = Annotated[int, Field(ge=-(2**63), lt=2**63)]
+_Stamp = Annotated[int, Field(ge=0, lt=2**31 * 10**9)]
 
 
 def _rounded(values: Any, decimals: int = _DECIMALS) -> np.ndarray:
@@ -21,7 +23,10 @@ def _rounded(values: Any, decimals: int = _DECIMALS) -> np.ndarray:
 
 
 def object_record(item: SceneObject, particles: bool = True) -> dict[str, Any]:
-    box = {name: [round(value, 6 if name == "orientation" else _DECIMALS) for value in values] for name, values in item.box._asdict().items()}
+    box = {
+        name: [round(value, 6 if name == "orientation" else _DECIMALS) for value in values]
+        for name, values in item.box._asdict().items()
+    }
     return {
         "id": item.id,
         "label": item.label,
@@ -58,15 +63,15 @@ class _Model(BaseModel):
 
 
 class _Object(_Model):
-    id: int
+    id: _Whole
     label: str
     score: float
     centroid: Vector
     particles: Any = ()  # NumPy checks these: they are nearly all of the file
     box: Box | None = None
-    sightings: int = 0
-    first_seen_ns: int = 0
-    last_seen_ns: int = 0
+    sightings: int = Field(0, ge=0, lt=2**32)
+    first_seen_ns: _Stamp = 0
+    last_seen_ns: _Stamp = 0
 
     def build(self) -> SceneObject:
         particles = _points(self.particles, f"the particles of object {self.id}")
@@ -95,7 +100,7 @@ class _Graph(_Model):
     frame_id: str
     objects: list[_Object]
     relations: list[_Relation] = []
-    merged: dict[int, int] = {}
+    merged: dict[_Whole, _Whole] = {}
     camera_path: Any = ()
     stats: dict[str, Any] = {}
 
@@ -115,7 +120,9 @@ def load_graph(path: Path | str) -> SceneGraph:
         record = orjson.loads(read_text(Path(path)))
         version = record.get("version") if isinstance(record, dict) and record.get("format") == FORMAT else None
         if isinstance(version, int) and version > VERSION:
-            raise NopaError(f"{path} is format version {version}, newer than this release's {VERSION}; upgrade nopa_ros")
+            raise NopaError(
+                f"{path} is format version {version}, newer than this release's {VERSION}; upgrade nopa_ros"
+            )
         parsed = _Graph.model_validate(record)
         objects = [item.build() for item in parsed.objects]
         relations = [Relation(r.subject, r.object, r.predicate, r.score, r.source) for r in parsed.relations]

@@ -38,7 +38,9 @@ def read_map(path: Path) -> MapState:
         if values["format"] != FORMAT:
             raise ValueError("its header names another format")
         if values["version"] > VERSION:
-            raise NopaError(f"{path} is map version {values['version']}, newer than this release's {VERSION}; upgrade nopa_ros")
+            raise NopaError(
+                f"{path} is map version {values['version']}, newer than this release's {VERSION}; upgrade nopa_ros"
+            )
     except OSError as error:
         raise NopaError(f"cannot read {path}: {error.strerror or error}") from error
     except NopaError:

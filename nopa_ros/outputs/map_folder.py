@@ -22,7 +22,9 @@ class MapFolder:
 
     def file(self, name: str) -> Path:
         if not re.fullmatch(r"\w[\w .-]{0,99}", name, re.ASCII):
-            raise NopaError(f"a map's name is up to 100 letters, digits, spaces, `_`, `-` and `.`, with no path: {name[:100]!r}")
+            raise NopaError(
+                f"a map's name is up to 100 letters, digits, spaces, `_`, `-` and `.`, with no path: {name[:100]!r}"
+            )
         path = self.path / (name.removesuffix(SUFFIX) + SUFFIX)
         if path.resolve().parent != self.path:
             raise NopaError(f"{path.name} is a link that leads out of {self.path}")
@@ -30,7 +32,9 @@ class MapFolder:
 
     def existing(self, name: str) -> Path:
         """`latest` is the map that was saved last."""
-        maps = sorted((path for path in self.path.glob(f"*{SUFFIX}") if path.is_file()), key=lambda path: -path.stat().st_mtime_ns)
+        maps = sorted(
+            (path for path in self.path.glob(f"*{SUFFIX}") if path.is_file()), key=lambda path: -path.stat().st_mtime_ns
+        )
         if not (path := self.file(maps[0].name if name == LATEST and maps else name)).is_file():
             known = ", ".join(path.stem for path in maps[:10]) or "none"
             raise NopaError(f"there is no map {name!r} in {self.path}; the newest are: {known}")

@@ -73,7 +73,9 @@ class HuggingFaceDetector:
     def detect(self, picture: Picture, config: DetectorConfig) -> SceneGraph2D:
         assert picture.color is not None
         height, width = picture.color.shape[:2]
-        logits, boxes = (part.cpu() for part in self._run(self._prepare(picture.color, self._input_size(height, width))))
+        logits, boxes = (
+            part.cpu() for part in self._run(self._prepare(picture.color, self._input_size(height, width)))
+        )
         (found,) = self._processor.post_process_object_detection(
             SimpleNamespace(logits=logits, pred_boxes=boxes), threshold=config.min_score, target_sizes=[(height, width)]
         )

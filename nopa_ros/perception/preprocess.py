@@ -11,7 +11,9 @@ IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 class Preprocessor:
-    def __init__(self, mean: Sequence[float], std: Sequence[float], device: torch.device, scale: float = 1 / 255) -> None:
+    def __init__(
+        self, mean: Sequence[float], std: Sequence[float], device: torch.device, scale: float = 1 / 255
+    ) -> None:
         self._device = device
         mean_, std_ = (torch.tensor(list(values), device=device).view(1, -1, 1, 1) for values in (mean, std))
         self._gain, self._offset = scale / std_, -mean_ / std_

@@ -23,7 +23,19 @@ _MAX_WAITING = 32
 
 
 class FusionNode(NopaNode):
-    uses = ("preset", "device", "seed", "world_frame", "up_axis", "fusion.", "map.", "detector.", "live.publish", "live.on_", "live.vision")
+    uses = (
+        "preset",
+        "device",
+        "seed",
+        "world_frame",
+        "up_axis",
+        "fusion.",
+        "map.",
+        "detector.",
+        "live.publish",
+        "live.on_",
+        "live.vision",
+    )
     has_state = True
 
     def __init__(self) -> None:
@@ -41,7 +53,10 @@ class FusionNode(NopaNode):
         if topic := self.config.live.vision_msgs_topic:
             kind = messages.message_class("vision_msgs/msg/Detection2DArray")
             self.create_subscription(
-                kind, topic, lambda found: self._receive("graphs", messages.from_vision_msgs(found)), qos_profile_sensor_data
+                kind,
+                topic,
+                lambda found: self._receive("graphs", messages.from_vision_msgs(found)),
+                qos_profile_sensor_data,
             )
         self.create_subscription(msg.Frame, FRAME, partial(self._receive, "frames"), HOP)
         for name, paused in (("pause", True), ("resume", False)):
@@ -72,8 +87,13 @@ class FusionNode(NopaNode):
         if answer_2d.skipped:
             raise FrameError("skipped", "the detector skipped a frame; its diagnostics say why")
         if message.world_frame != self.world_frame:
-            raise FrameError("world_frame", f"a sync node uses the world frame {message.world_frame!r}, not {self.world_frame!r}")
-        frame, graph = messages.frame_from_message(message, self._health.notes), messages.graph_2d_from_message(answer_2d)
+            raise FrameError(
+                "world_frame", f"a sync node uses the world frame {message.world_frame!r}, not {self.world_frame!r}"
+            )
+        frame, graph = (
+            messages.frame_from_message(message, self._health.notes),
+            messages.graph_2d_from_message(answer_2d),
+        )
         index, stamp_ns = self._last.get(frame.camera_name, (-1, 0))
         if (frame.index, frame.stamp_ns) == (index, stamp_ns):  # sent again while the answer was on its way
             return

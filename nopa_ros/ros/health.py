@@ -61,7 +61,9 @@ class Health:
             level, message = DiagnosticStatus.WARN, f"dropping frames: {self._drop}"
         else:
             level, message, self._drop = DiagnosticStatus.OK, "ok" if self.counts[self._output] else "starting", ""
-        status = DiagnosticStatus(level=level, name=self._node.get_fully_qualified_name(), message=message, hardware_id="nopa")
+        status = DiagnosticStatus(
+            level=level, name=self._node.get_fully_qualified_name(), message=message, hardware_id="nopa"
+        )
         status.values = [KeyValue(key=key, value=str(value)) for key, value in values.items()]
         report = DiagnosticArray(status=[status])
         report.header.stamp = self._node.get_clock().now().to_msg()
@@ -75,4 +77,9 @@ class Health:
         elif message == "ok" and not self._was_ok:
             self._node.get_logger().info(line)
             self._was_ok = True
-        self._before, self._drops_before, self._reported, self._latencies = self.counts.copy(), self.drops.counts.copy(), now, []
+        self._before, self._drops_before, self._reported, self._latencies = (
+            self.counts.copy(),
+            self.drops.counts.copy(),
+            now,
+            [],
+        )

@@ -31,7 +31,9 @@ class Ready(NamedTuple):
 
 
 class Intake:
-    def __init__(self, node: NopaNode, counts: Counter[str], drops: Tally, notes: Tally, on_ready: Callable[[Ready], None]) -> None:
+    def __init__(
+        self, node: NopaNode, counts: Counter[str], drops: Tally, notes: Tally, on_ready: Callable[[Ready], None]
+    ) -> None:
         self._node, self._counts, self._drops, self._notes, self._on_ready = node, counts, drops, notes, on_ready
         self.topics: CameraTopics | None = None
         self._wires: dict[Wire, Any] = {}  # to their subscriptions
@@ -133,7 +135,9 @@ class Intake:
             return f"no camera: {self._search_error}"
         for wire in self._wires:
             if wire.incompatible:
-                return f"incompatible QoS: {wire.topic} is best effort, but live.reliability is reliable; set it to auto"
+                return (
+                    f"incompatible QoS: {wire.topic} is best effort, but live.reliability is reliable; set it to auto"
+                )
         for stream, topic in (("color", self.topics.color), ("depth", self.topics.depth)):
             if self._quiet(stream):
                 return f"no images on {topic}; is the driver running or the bag playing? Large images need config/fastdds.xml"

@@ -26,7 +26,9 @@ def transport_environment() -> dict[str, str]:
 
 def declare(arguments: dict[str, tuple[str, str]]) -> list[Any]:
     """From name to (default, description)."""
-    return [DeclareLaunchArgument(name, default_value=value, description=text) for name, (value, text) in arguments.items()]
+    return [
+        DeclareLaunchArgument(name, default_value=value, description=text) for name, (value, text) in arguments.items()
+    ]
 
 
 def switch(context: Any, name: str) -> bool:

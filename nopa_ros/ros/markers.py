@@ -45,8 +45,14 @@ def _object_markers(item: SceneObject, frame_id: str, up: Any) -> list[Any]:
     edges = [corners[end] for end in BOX_EDGES]
     over = [centre + axis * (item.box.size[2] / 2 + height) for centre, axis in zip(item.box.center, up, strict=True)]
     return [
-        *([_marker(frame_id, "particles", item.id, Marker.POINTS, color, (0.03, 0.03, 0.0), points=dots)] if dots else []),
-        _marker(frame_id, "boxes", item.id, Marker.LINE_LIST, color, (0.01, 0.0, 0.0), points=edges, pose=box_pose(item)),
+        *(
+            [_marker(frame_id, "particles", item.id, Marker.POINTS, color, (0.03, 0.03, 0.0), points=dots)]
+            if dots
+            else []
+        ),
+        _marker(
+            frame_id, "boxes", item.id, Marker.LINE_LIST, color, (0.01, 0.0, 0.0), points=edges, pose=box_pose(item)
+        ),
         _text(frame_id, "labels", item.id, item.label, over, height, _WHITE),
     ]
 
@@ -66,7 +72,12 @@ class MarkerBuilder:
         edges = [edge for edge in graph.relations if edge.subject in centroids and edge.object in centroids]
         for key, edge in enumerate(edges[: 4 * _MAX_OBJECTS]):
             start, end = centroids[edge.subject], centroids[edge.object]
-            shape, middle = (0.01, 0.04, min(0.06, math.dist(start, end) / 2)), [(a + b) / 2 for a, b in zip(start, end, strict=True)]
-            markers.append(_marker(frame_id, "relations", key, Marker.ARROW, _GREY, shape, points=[point(start), point(end)]))
+            shape, middle = (
+                (0.01, 0.04, min(0.06, math.dist(start, end) / 2)),
+                [(a + b) / 2 for a, b in zip(start, end, strict=True)],
+            )
+            markers.append(
+                _marker(frame_id, "relations", key, Marker.ARROW, _GREY, shape, points=[point(start), point(end)])
+            )
             markers.append(_text(frame_id, "predicates", key, edge.predicate, middle, 0.06, _GREY))
         return MarkerArray(markers=markers)

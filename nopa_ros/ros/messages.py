@@ -79,7 +79,10 @@ def graph_2d_to_message(graph: SceneGraph2D, header: Any) -> Any:
 
 
 def graph_2d_from_message(message: Any) -> SceneGraph2D:
-    objects, relations = message.objects, [Relation2D(r.subject, r.object, r.predicate, r.score) for r in message.relations]
+    objects, relations = (
+        message.objects,
+        [Relation2D(r.subject, r.object, r.predicate, r.score) for r in message.relations],
+    )
     labels, scores, boxes = ([getattr(item, name) for item in objects] for name in ("label", "score", "box"))
     return SceneGraph2D.of(labels, scores, boxes, relations if relations or message.has_relations else None)
 
@@ -135,6 +138,8 @@ def particle_cloud(graph: SceneGraph, header: Any) -> Any:
     table[:, :3], table[:, 4] = points.astype("<f4").view("<u4"), ids
     table[:, 3] = colors @ np.array([1 << 16, 1 << 8, 1], np.uint32)
     kinds = dict.fromkeys(("x", "y", "z", "rgb"), PointField.FLOAT32) | {"id": PointField.UINT32}
-    fields = [PointField(name=name, offset=4 * i, datatype=kind, count=1) for i, (name, kind) in enumerate(kinds.items())]
+    fields = [
+        PointField(name=name, offset=4 * i, datatype=kind, count=1) for i, (name, kind) in enumerate(kinds.items())
+    ]
     layout = {"height": 1, "width": len(table), "point_step": 20, "row_step": table.nbytes, "is_dense": True}
     return PointCloud2(header=header, fields=fields, data=_bytes(table.reshape(-1).view(np.uint8)), **layout)

@@ -53,7 +53,9 @@ class GraphOutlet:
             with self._graph_pacer.turn(now):
                 self._graphs.publish(self._message(*self._current()))
             self._unsent = False
-        elif self._picture_pacer.due(now, rate_hz) and (wanted := [p for p in self._undrawn if p.get_subscription_count()]):
+        elif self._picture_pacer.due(now, rate_hz) and (
+            wanted := [p for p in self._undrawn if p.get_subscription_count()]
+        ):
             with self._picture_pacer.turn(now):
                 for publisher in wanted:
                     publisher.publish(self._pictures[publisher](self._current()[0]))

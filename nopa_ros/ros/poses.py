@@ -47,17 +47,25 @@ class Poses(TransformListener):
 
     def lookup(self, target: str, source: str, stamp: int) -> np.ndarray:
         try:
-            return transform_matrix(self.buffer.lookup_transform_core(target, source, Time(nanoseconds=stamp)).transform)
+            return transform_matrix(
+                self.buffer.lookup_transform_core(target, source, Time(nanoseconds=stamp)).transform
+            )
         except ExtrapolationException as error:
             try:
                 ahead_s = (stamp - stamp_ns(self.buffer.lookup_transform_core(target, source, Time()))) / 1e9
             except TransformException:
-                raise NotYet("no_transform", f"the transforms from {source!r} to {target!r} share no time: {error}") from error
+                raise NotYet(
+                    "no_transform", f"the transforms from {source!r} to {target!r} share no time: {error}"
+                ) from error
             message = f"the image is stamped {abs(ahead_s):.3f} s {'after' if ahead_s > 0 else 'before'} the latest TF"
             if 0 < ahead_s < _MAX_LAG_S:
-                raise NotYet("late_transform", f"{message}; is TF still published? If it is slow, raise live.tf_wait_s") from error
+                raise NotYet(
+                    "late_transform", f"{message}; is TF still published? If it is slow, raise live.tf_wait_s"
+                ) from error
             advice = "; are the camera and TF on one clock, and is use_sim_time the same everywhere?"
-            raise FrameError("clock_skew", message + advice if abs(ahead_s) > 1 else f"{message}, before TF began") from error
+            raise FrameError(
+                "clock_skew", message + advice if abs(ahead_s) > 1 else f"{message}, before TF began"
+            ) from error
         except TransformException as error:
             raise _Unconnected(self, target, source) from error
 

@@ -55,7 +55,9 @@ def probe(config: Config, seconds: float) -> Probe:
                     drops.messages.clear()
         if intake.topics is None:
             raise NopaError(intake.stall())
-        return Probe(intake.topics, node.world_frame, node.count_publishers("/clock") > 0, frames, drops, notes, intake.stall())
+        return Probe(
+            intake.topics, node.world_frame, node.count_publishers("/clock") > 0, frames, drops, notes, intake.stall()
+        )
     finally:
         node.destroy_node()
         rclpy.try_shutdown()

@@ -28,7 +28,9 @@ class ReplayNode(NopaNode):
             raise NopaError("set the parameter input to a bag, a scan or a TUM folder, and rate to a number above 0")
         # A bag keeps its own root frame; here it is played under the name that the other nodes expect.
         named = self.config.world_frame not in ("", "map")
-        self._source = open_source(self.own["input"], self.config if named else self.config.changed({"world_frame": ""}))
+        self._source = open_source(
+            self.own["input"], self.config if named else self.config.changed({"world_frame": ""})
+        )
         self._rate, self._outputs = float(rate), dict[str, Any]()
         self._ticks = self.create_publisher(Clock, "/clock", 10)
         self._answered: tuple[str, int, int] | None = None
@@ -50,21 +52,32 @@ class ReplayNode(NopaNode):
             outgoing = playback.driver_messages(messages.make, frame, self.world_frame, first=count == 1)
             if previous_ns is None:
                 for topic, message in outgoing.items():
-                    self._outputs[topic] = self.create_publisher(type(message), topic, LATCHED if "static" in topic else HOP)
+                    self._outputs[topic] = self.create_publisher(
+                        type(message), topic, LATCHED if "static" in topic else HOP
+                    )
                 while not self._connected():
                     yield
                 due = time.monotonic() + 0.5  # for the subscribers' side of discovery
             else:
-                due = max(due + min((frame.stamp_ns - previous_ns) / 1e9 / self._rate, _MAX_PAUSE_S), time.monotonic() - 0.1)
+                due = max(
+                    due + min((frame.stamp_ns - previous_ns) / 1e9 / self._rate, _MAX_PAUSE_S), time.monotonic() - 0.1
+                )
             previous_ns = frame.stamp_ns
             yield
             while time.monotonic() < due:
                 yield
-            head, deadline = outgoing[playback.COLOR_TOPIC].header, time.monotonic() + 6 * self.config.live.answer_timeout_s
+            head, deadline = (
+                outgoing[playback.COLOR_TOPIC].header,
+                time.monotonic() + 6 * self.config.live.answer_timeout_s,
+            )
             self._ticks.publish(Clock(clock=head.stamp))
             for topic, message in outgoing.items():
                 self._outputs[topic].publish(message)
-            while not self.config.live.drop_frames and self._answered != messages.frame_key(head) and time.monotonic() < deadline:
+            while (
+                not self.config.live.drop_frames
+                and self._answered != messages.frame_key(head)
+                and time.monotonic() < deadline
+            ):
                 yield
         if not count:
             raise NopaError(f"no frame could be read: {self._source.drops.commonest()}")

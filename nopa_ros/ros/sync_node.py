@@ -32,9 +32,14 @@ class SyncNode(NopaNode):
         from cv_bridge import CvBridge
 
         self._bridge = CvBridge()
-        self._health = health = Health(self, (*RATES, "sent", "answered"), self._stall, lambda: {"queued": len(self._queue)})
+        self._health = health = Health(
+            self, (*RATES, "sent", "answered"), self._stall, lambda: {"queued": len(self._queue)}
+        )
         self._intake = Intake(self, health.counts, health.drops, health.notes, self._ready)
-        self._images, self._frames = self.create_publisher(Image, IMAGE, HOP), self.create_publisher(msg.Frame, FRAME, HOP)
+        self._images, self._frames = (
+            self.create_publisher(Image, IMAGE, HOP),
+            self.create_publisher(msg.Frame, FRAME, HOP),
+        )
         self.create_subscription(Header, DONE, self._done, HOP)
         self._queue: deque[Ready] = deque()
         self._queued_bytes = 0
@@ -55,7 +60,9 @@ class SyncNode(NopaNode):
             if self.config.live.drop_frames:
                 self._health.drops.counts["busy"] += 1
             else:
-                self._health.drops.add("queue_full", f"{_MAX_QUEUE_BYTES >> 30} GB of frames are waiting; play more slowly")
+                self._health.drops.add(
+                    "queue_full", f"{_MAX_QUEUE_BYTES >> 30} GB of frames are waiting; play more slowly"
+                )
         self._pump()
 
     def _take(self) -> Ready:

@@ -37,7 +37,9 @@ def _stream(samples: list[Sample], count: int, done: dict[int, float]) -> dict[i
 
     node, executor = rclpy.create_node("bench_camera"), SingleThreadedExecutor()
     executor.add_node(node)
-    node.create_subscription(Header, f"/nopa/{DONE}", lambda h: done.setdefault(h.stamp.sec * 10**9 + h.stamp.nanosec, time.monotonic()), HOP)
+    node.create_subscription(
+        Header, f"/nopa/{DONE}", lambda h: done.setdefault(h.stamp.sec * 10**9 + h.stamp.nanosec, time.monotonic()), HOP
+    )
     outputs = {
         topic: node.create_publisher(type(message), topic, LATCHED if "static" in topic else HOP)
         for topic, message in driver_messages(make, samples[0][0], "map", first=True).items()
@@ -82,9 +84,15 @@ def measure(config: Config, full: bool) -> Figures:
     done: dict[int, float] = {}
     with tempfile.TemporaryDirectory() as folder:
         detections = Path(folder) / "detections.jsonl"
-        detections.write_bytes(b"".join(detections_line(i, _stamp_ns(i), samples[i % len(samples)][1]) for i in range(count)))
+        detections.write_bytes(
+            b"".join(detections_line(i, _stamp_ns(i), samples[i % len(samples)][1]) for i in range(count))
+        )
         arguments = [f"detections:={detections}", f"device:={config.device}", f"map.folder:={folder}"]
-        launch = subprocess.Popen(["ros2", "launch", "nopa_ros", "nopa.launch.py", *arguments], stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+        launch = subprocess.Popen(
+            ["ros2", "launch", "nopa_ros", "nopa.launch.py", *arguments],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+        )
         rclpy.init(args=[])
         try:
             sent = list(_stream(samples, count, done).items())[_WARM_UP:]

@@ -38,13 +38,19 @@ def _write_scan(folder: Path, sensor: Sensor, frames: int) -> Truth:
     sequence = folder / "sequence"
     sequence.mkdir(parents=True)
     (sequence / "_info.txt").write_text(_info(sensor.camera))
-    with (folder / "detections.noisy.jsonl").open("wb") as noisy, (folder / "detections.exact.jsonl").open("wb") as exact:
+    with (
+        (folder / "detections.noisy.jsonl").open("wb") as noisy,
+        (folder / "detections.exact.jsonl").open("wb") as exact,
+    ):
         for index in range(frames):
             pose, stem = sensor.room.pose(index / frames), sequence / f"frame-{index:06d}"
             depth, ids = sensor.render(pose)
             frame = sensor.sense(index, pose, depth, ids)
             assert frame.color is not None
-            images = {".color.jpg": frame.color[..., ::-1], ".depth.pgm": np.rint(frame.depth_m * 1000).astype(np.uint16)}
+            images = {
+                ".color.jpg": frame.color[..., ::-1],
+                ".depth.pgm": np.rint(frame.depth_m * 1000).astype(np.uint16),
+            }
             for suffix, pixels in images.items():
                 stem.with_suffix(suffix).write_bytes(cv2.imencode(suffix[-4:], pixels)[1].tobytes())
             np.savetxt(stem.with_suffix(".pose.txt"), pose, "%.9f")

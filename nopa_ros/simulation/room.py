@@ -79,7 +79,9 @@ class Room:
         table = self.place("table", (*rng.uniform(-0.2, 0.2, 2), 0))
         for angle in rng.uniform(0, 7) + np.linspace(0, 2 * np.pi, rng.integers(3, 5), endpoint=False):
             self._put("chair", table, (-0.78 * np.sin(angle), 0.78 * np.cos(angle), 0), "near", angle)
-            self._put(rng.choice(["cup", "cup", "bowl", "bottle"]), table, yaw_matrix(angle + 0.6) @ (0, 0.33, 0.75), "on")
+            self._put(
+                rng.choice(["cup", "cup", "bowl", "bottle"]), table, yaw_matrix(angle + 0.6) @ (0, 0.33, 0.75), "on"
+            )
 
     def _add(self, item: Item) -> int:
         self.items[self._next_id], self._next_id = item, self._next_id + 1

@@ -44,7 +44,9 @@ class Sensor:
         depth, ids = self.render(pose)
         return self.sense(index, pose, depth, ids, stamp_ns), self.detect(ids)
 
-    def sense(self, index: int, pose: np.ndarray, depth: np.ndarray, ids: np.ndarray, stamp_ns: int | None = None) -> Frame:
+    def sense(
+        self, index: int, pose: np.ndarray, depth: np.ndarray, ids: np.ndarray, stamp_ns: int | None = None
+    ) -> Frame:
         """Depth in whole millimetres, with holes and a noise that grows with the square of the range."""
         palette = np.random.default_rng(0).uniform(90, 255, (256, 3)).astype(np.float32)
         color = (palette[ids % 256] * (1 - depth / 12).clip(0.3)[..., None]).astype(np.uint8)
@@ -79,10 +81,14 @@ class Sensor:
             s, o = rng.choice(len(labels), 2, replace=False).tolist()
             relations.append(Relation2D(s, o, str(rng.choice(PREDICATES)), rng.uniform(0.2, 0.7)))
         scores = 1 - noise * rng.uniform(0, 0.28, len(labels))
-        return SceneGraph2D.of(labels, scores.round(3), np.clip(np.reshape(boxes, (-1, 4)), 0, size).round(1), relations)
+        return SceneGraph2D.of(
+            labels, scores.round(3), np.clip(np.reshape(boxes, (-1, 4)), 0, size).round(1), relations
+        )
 
 
-def walk(seed: int = 0, frames: int = 120, camera: Camera | None = None, noisy: bool = True) -> list[tuple[Frame, SceneGraph2D]]:
+def walk(
+    seed: int = 0, frames: int = 120, camera: Camera | None = None, noisy: bool = True
+) -> list[tuple[Frame, SceneGraph2D]]:
     """The whole walk through `Room(seed)`."""
     sensor = Sensor(Room(seed), camera, noisy, seed)
     return [sensor.capture(i, sensor.room.pose(i / frames)) for i in range(frames)]

@@ -30,7 +30,9 @@ class BagSource(Source):
                 if kind == TF:
                     for item in self.bag.deserialize(record).transforms:
                         stamp = None if topic.endswith("tf_static") else stamp_ns(item)
-                        self._tree.add(item.header.frame_id, item.child_frame_id, stamp, transform_parts(item.transform))
+                        self._tree.add(
+                            item.header.frame_id, item.child_frame_id, stamp, transform_parts(item.transform)
+                        )
                 elif topic not in self._first_infos:
                     self._first_infos[topic] = self.bag.deserialize(record)
         self.topics = choose_topics(self.bag.topics, config.camera)
@@ -54,7 +56,7 @@ class BagSource(Source):
         if not self._config.world_frame and not any(map(self._tree.moves, chain)):
             if len(chain) == 1 and not self._tree.frames:
                 raise NopaError(f"{self.bag.path} has no TF; record /tf and /tf_static, which say where the camera is")
-            if len(chain) == 1 or any(map(self._tree.moves, self._tree.frames)) and world != DEFAULT_WORLD_FRAME:
+            if len(chain) == 1 or (any(map(self._tree.moves, self._tree.frames)) and world != DEFAULT_WORLD_FRAME):
                 raise NopaError(unconnected_message(DEFAULT_WORLD_FRAME, camera_frame, self._tree.frames))
             self.notes.add("fixed_camera", f"TF never moves {camera_frame!r} in {world!r}: taking it as fixed")
         return world

@@ -30,9 +30,10 @@ class BagReader:
         self.path = path.parent if path.name == "metadata.yaml" else path
         self._files = bag_files(self.path)
         self.ros1 = any(file.suffix in _SUFFIXES[2:] for file in self._files)
-        if len({re.sub(r"_\d+$", "", file.name.partition(".")[0]) for file in self._files}) > 1 and not (
-            self.path / "metadata.yaml"
-        ).exists():
+        if (
+            len({re.sub(r"_\d+$", "", file.name.partition(".")[0]) for file in self._files}) > 1
+            and not (self.path / "metadata.yaml").exists()
+        ):
             raise NopaError(f"{path} holds several recordings; name one of: {', '.join(f.name for f in self._files)}")
         # The standard definitions, not the bag's own: a custom type that does not parse must not get in the way.
         self._types = get_typestore(Stores.ROS1_NOETIC if self.ros1 else Stores.ROS2_JAZZY)
@@ -81,7 +82,9 @@ class BagReader:
                 self.damage = str(error).rstrip(".") or type(error).__name__
                 if not any(next(salvage(file), None) for file in self._files):
                     raise NopaError(f"{self.path} is not a readable bag: {self.damage}") from error
-                self._notes.add("damaged", f"{self.path} is damaged or incomplete ({self.damage}); using what can be read")
+                self._notes.add(
+                    "damaged", f"{self.path} is damaged or incomplete ({self.damage}); using what can be read"
+                )
         for record in self._salvaged(wanted):
             done[record[0]] = done.get(record[0], 0) - 1
             if done[record[0]] < 0:

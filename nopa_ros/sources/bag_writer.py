@@ -46,7 +46,9 @@ def write_bag(path: Path, source: Source, frames: Iterable[Frame]) -> int:
                     kind = message.__msgtype__
                     if topic not in connections:
                         qos = [_qos(latched=topic == "/tf_static")]
-                        connections[topic] = writer.add_connection(topic, kind, typestore=types, offered_qos_profiles=qos)
+                        connections[topic] = writer.add_connection(
+                            topic, kind, typestore=types, offered_qos_profiles=qos
+                        )
                     writer.write(connections[topic], frame.stamp_ns, types.serialize_cdr(message, kind))
         if not count:
             raise NopaError(f"no frame could be read: {source.drops.commonest()}")

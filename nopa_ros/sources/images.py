@@ -90,7 +90,9 @@ def color_from_message(message: Any, compressed: bool) -> np.ndarray:
         # image_transport names the channel order that it handed to OpenCV's encoder.
         return rgb[..., ::-1].copy() if "compressed rgb" in message.format else rgb
     if encoding not in _COLOR:
-        raise FrameError("bad_image", f"the encoding {encoding!r} is not colour; use rgb8, bgr8, bgra8, mono8 or the like")
+        raise FrameError(
+            "bad_image", f"the encoding {encoding!r} is not colour; use rgb8, bgr8, bgra8, mono8 or the like"
+        )
     dtype, channels, conversion = _COLOR[encoding]
     pixels = decode_file(memoryview(message.data)) if compressed else _unpack(message, dtype, channels)
     pixels = pixels if pixels.itemsize == 1 else (pixels >> 8).astype(np.uint8)

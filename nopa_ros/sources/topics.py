@@ -30,7 +30,7 @@ def _is_depth(topic: str) -> bool:
     *_, folder, name = ["", *_base(topic).lower().split("/")]
     if "depth" in name:
         return True
-    return not re.search(_COLOR_WORDS, name) and ("depth" in folder and "cam" not in folder or folder == "stereo")
+    return not re.search(_COLOR_WORDS, name) and (("depth" in folder and "cam" not in folder) or folder == "stereo")
 
 
 def _prefer(topics: list[str], pattern: str, wanted: bool = True) -> list[str]:
@@ -69,7 +69,9 @@ def _choose_color(colors: list[str], depths: list[str], given_depth: str, images
     """Each depth stream points to the best colour stream beside it. They must all point to the same."""
     found: set[str] = set()
     for depth in ["/" + given_depth.lstrip("/")] if given_depth else depths or [""]:
-        beside = _prefer(_nearest(depth, colors), r"(infra\d?|ir|gray|mono|confidence|disparity|preview|raw)\b.*/|gray|_map$", False)
+        beside = _prefer(
+            _nearest(depth, colors), r"(infra\d?|ir|gray|mono|confidence|disparity|preview|raw)\b.*/|gray|_map$", False
+        )
         if depth:
             for pattern in (_COLOR_WORDS, "/rgb/", "/color/", "rect"):
                 beside = _prefer(beside, pattern)
@@ -88,7 +90,9 @@ def choose_topics(types: Mapping[str, str], config: CameraConfig) -> CameraTopic
     streams = sorted({_base(topic) for topic in images})
     depths = [stream for stream in streams if _is_depth(stream)]
 
-    color = config.color_topic or _choose_color([s for s in streams if s not in depths], depths, config.depth_topic, images)
+    color = config.color_topic or _choose_color(
+        [s for s in streams if s not in depths], depths, config.depth_topic, images
+    )
     color = _given(color, "color_topic", [topic for topic in images if not topic.endswith("/compressedDepth")])
     aligned = _prefer(_prefer(_nearest(color, depths), "depth_to_(color|rgb)|registered"), "rect")
     depth = _given(config.depth_topic or _only(aligned, "depth", "depth_topic", images), "depth_topic", images)
@@ -98,5 +102,7 @@ def choose_topics(types: Mapping[str, str], config: CameraConfig) -> CameraTopic
         color_infos = [info for info in infos if not _is_depth(info) or re.search("aligned|registered", info)]
         color_info = _only(_nearest(color, color_infos), "colour CameraInfo", "camera_info_topic", infos)
     color_info = _given(color_info, "camera_info_topic", infos)
-    depth_info = _given(config.depth_info_topic, "depth_info_topic", infos) if config.depth_info_topic else _beside(depth, infos)
+    depth_info = (
+        _given(config.depth_info_topic, "depth_info_topic", infos) if config.depth_info_topic else _beside(depth, infos)
+    )
     return CameraTopics(color, depth, color_info, "" if depth_info == color_info else depth_info)

@@ -28,16 +28,36 @@ def graph_file(scan, tmp_path_factory):
 def test_the_demo_says_that_it_is_simulated_and_ends_with_a_page(tmp_path, capsys):
     assert call("demo", "-o", tmp_path) == 0
     out = capsys.readouterr().out
-    assert "No model runs" in out and out.strip().endswith("graph.html") and (tmp_path / "graph.html").stat().st_size > 10**6
+    assert (
+        "No model runs" in out
+        and out.strip().endswith("graph.html")
+        and (tmp_path / "graph.html").stat().st_size > 10**6
+    )
     assert len(content(tmp_path / "graph.json")["objects"]) > 20
 
 
 def test_saved_detections_and_maps(scan, graph_file, tmp_path, capsys):
     saved, mapped = tmp_path / "d.jsonl", tmp_path / "m.nopa"
-    assert call("run", scan, "--detections", scan / "detections.noisy.jsonl", "-o", tmp_path / "a.json", "--save-detections", saved, "--save-map", mapped) == 0
+    assert (
+        call(
+            "run",
+            scan,
+            "--detections",
+            scan / "detections.noisy.jsonl",
+            "-o",
+            tmp_path / "a.json",
+            "--save-detections",
+            saved,
+            "--save-map",
+            mapped,
+        )
+        == 0
+    )
     assert call("run", scan, "--detections", saved, "-o", tmp_path / "b.json") == 0
     assert content(tmp_path / "b.json") == content(graph_file)
-    assert call("run", scan, "--detections", saved, "-o", tmp_path / "c.json", "--resume", mapped, "--max-frames", 5) == 0
+    assert (
+        call("run", scan, "--detections", saved, "-o", tmp_path / "c.json", "--resume", mapped, "--max-frames", 5) == 0
+    )
     assert "85 frames fused" in capsys.readouterr().out
     assert call("export", mapped) == 0 and "couch #" in capsys.readouterr().out
 
@@ -45,13 +65,21 @@ def test_saved_detections_and_maps(scan, graph_file, tmp_path, capsys):
 def test_query(graph_file, capsys):
     assert call("query", graph_file, "--label", "chair", "--near", 0, -1, "--json") == 0
     chairs = json.loads(capsys.readouterr().out)
-    assert {chair["label"] for chair in chairs} == {"chair"} and chairs == sorted(chairs, key=lambda chair: chair["distance"])
+    assert {chair["label"] for chair in chairs} == {"chair"} and chairs == sorted(
+        chairs, key=lambda chair: chair["distance"]
+    )
     assert call("query", graph_file, "--relation", "on", "--to", "couch") == 0 and "backpack" in capsys.readouterr().out
 
 
 def test_help_and_query_do_not_import_torch(graph_file):
     for arguments in (["--help"], ["query", str(graph_file)]):
-        imported = subprocess.run([sys.executable, "-X", "importtime", *NOPA[1:], *arguments], cwd=ROOT, capture_output=True, text=True, check=True).stderr
+        imported = subprocess.run(
+            [sys.executable, "-X", "importtime", *NOPA[1:], *arguments],
+            cwd=ROOT,
+            capture_output=True,
+            text=True,
+            check=True,
+        ).stderr
         assert "nopa_ros.cli" in imported and "torch" not in imported
 
 
@@ -82,14 +110,25 @@ def test_bad_input_is_named_and_leaves_the_output_alone(scan, tmp_path, capsys, 
 
 
 def test_a_model_that_cannot_be_downloaded(scan, tmp_path):
-    result = nopa("run", scan, "-o", tmp_path / "g.json", env=os.environ | {"HF_HOME": str(tmp_path), "HF_HUB_OFFLINE": "1"})
+    result = nopa(
+        "run", scan, "-o", tmp_path / "g.json", env=os.environ | {"HF_HOME": str(tmp_path), "HF_HUB_OFFLINE": "1"}
+    )
     assert result.returncode == 1 and "cannot load the detector 'facebook/detr-resnet-50'" in result.stderr
     assert "Traceback" not in result.stderr and not (tmp_path / "g.json").exists()
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_run_keeps_what_was_fused(scan, tmp_path, number):
-    arguments = ["run", scan, "--detections", scan / "detections.noisy.jsonl", "-o", tmp_path / "g.json", "--save-detections", tmp_path / "d"]
+    arguments = [
+        "run",
+        scan,
+        "--detections",
+        scan / "detections.noisy.jsonl",
+        "-o",
+        tmp_path / "g.json",
+        "--save-detections",
+        tmp_path / "d",
+    ]
     slow = ["--preset", "paper", "--set", "fusion.particles=2048"]
     with subprocess.Popen([*NOPA, *arguments, *slow], cwd=ROOT, stderr=subprocess.PIPE, text=True) as process:
         while not list(tmp_path.glob("*.partial")) and process.poll() is None:
@@ -104,7 +143,9 @@ def test_doctor_on_bags(tmp_path, capsys, monkeypatch):
     monkeypatch.delenv("AMENT_PREFIX_PATH", raising=False)
     assert call("doctor", write_bag(tmp_path / "my $bag", [Rig(root="odom", depth="16UC1; compressedDepth")])) == 0
     out = capsys.readouterr().out
-    assert "depth_topic:=/cam/depth/image_raw/compressedDepth" in out and "world_frame:=odom" in out and "my $bag'" in out
+    assert (
+        "depth_topic:=/cam/depth/image_raw/compressedDepth" in out and "world_frame:=odom" in out and "my $bag'" in out
+    )
     assert call("doctor", write_bag(tmp_path / "bad", [Rig(depth="rgb8")])) == 1
     assert "FAIL 4 frames dropped (bad_depth)" in capsys.readouterr().out
 
@@ -112,7 +153,10 @@ def test_doctor_on_bags(tmp_path, capsys, monkeypatch):
 def test_the_benchmark_reports_stages_and_the_ratio(capsys):
     assert call("bench", "--only", "fusion", "--json") == 0
     figures = json.loads(capsys.readouterr().out)["fusion"]
-    assert figures["default preset, times faster than the loop"] == figures["plain NumPy loop of the paper, ms"] / figures["default preset, ms a frame"]
+    assert (
+        figures["default preset, times faster than the loop"]
+        == figures["plain NumPy loop of the paper, ms"] / figures["default preset, ms a frame"]
+    )
     assert figures["association, MMD, ms"] > 0
 
 
@@ -122,9 +166,16 @@ def test_every_public_name_loads():
 
 def test_the_wheel_holds_the_command_and_its_page(tmp_path):
     source = tmp_path / "source"
-    subprocess.run(f"mkdir {source} && cp -r nopa_ros setup.* pyproject.toml README.md LICENSE {source}", shell=True, cwd=ROOT, check=True)
+    subprocess.run(
+        f"mkdir {source} && cp -r nopa_ros setup.* pyproject.toml README.md LICENSE {source}",
+        shell=True,
+        cwd=ROOT,
+        check=True,
+    )
     subprocess.run([sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", tmp_path, source], check=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         assert {"nopa_ros/py.typed", "nopa_ros/outputs/page.js", "nopa_ros/outputs/page.html"} <= set(wheel.namelist())
-        assert b"nopa = nopa_ros.cli.main:main" in wheel.read(f"nopa_ros-{nopa_ros.__version__}.dist-info/entry_points.txt")
+        assert b"nopa = nopa_ros.cli.main:main" in wheel.read(
+            f"nopa_ros-{nopa_ros.__version__}.dist-info/entry_points.txt"
+        )
     assert f"<version>{nopa_ros.__version__}</version>" in (ROOT / "package.xml").read_text()

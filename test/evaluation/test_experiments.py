@@ -22,7 +22,9 @@ def finished(dataset, tmp_path_factory):
     folder = tmp_path_factory.mktemp("finished")
     result = nopa("experiment", dataset, "-o", folder, *RECORDED, "--json")
     assert result.returncode == 0, result.stderr
-    assert json.loads(result.stdout)["obj_f1"] > 85 and json.loads(result.stdout) == json.loads((folder / "scores.json").read_text())
+    assert json.loads(result.stdout)["obj_f1"] > 85 and json.loads(result.stdout) == json.loads(
+        (folder / "scores.json").read_text()
+    )
     return folder
 
 
@@ -35,8 +37,12 @@ def test_a_bad_scan_is_survived_and_a_rerun_does_only_what_is_left(dataset, fini
     (tmp_path / "info").rename(info)
     written = (out / "room_1.json").stat().st_mtime_ns
     assert main(command) == 0 and "relationships" in capsys.readouterr().out
-    assert (out / "room_1.json").stat().st_mtime_ns == written and content(out / "room_0.json") == content(finished / "room_0.json")
-    assert main([*command, "--set", "fusion.particles=64"]) == 1 and "another fusion.particles" in capsys.readouterr().err
+    assert (out / "room_1.json").stat().st_mtime_ns == written and content(out / "room_0.json") == content(
+        finished / "room_0.json"
+    )
+    assert (
+        main([*command, "--set", "fusion.particles=64"]) == 1 and "another fusion.particles" in capsys.readouterr().err
+    )
 
 
 def test_ctrl_c_keeps_the_finished_scans(dataset, tmp_path):
@@ -65,7 +71,22 @@ def test_a_worker_that_dies_costs_one_scan(dataset, tmp_path):
 
 
 def test_a_sweep_gives_one_row_for_each_value(dataset, tmp_path, capsys):
-    assert main(["experiment", str(dataset), "-o", str(tmp_path), *RECORDED, "--sweep", "fusion.particles=32,64", "--jobs", "1"]) == 0
+    assert (
+        main(
+            [
+                "experiment",
+                str(dataset),
+                "-o",
+                str(tmp_path),
+                *RECORDED,
+                "--sweep",
+                "fusion.particles=32,64",
+                "--jobs",
+                "1",
+            ]
+        )
+        == 0
+    )
     assert "fusion.particles=64" in capsys.readouterr().out
     assert len(content(tmp_path / "fusion.particles=32/room_1.json")["objects"][0]["particles"]) == 32
 
@@ -74,12 +95,19 @@ def test_a_sweep_gives_one_row_for_each_value(dataset, tmp_path, capsys):
 def ray_cluster(tmp_path, monkeypatch):
     """On loopback alone. Without a bootstrap file in its home, Ray would also ask cloud metadata services who it is."""
     (tmp_path / "ray_bootstrap_config.yaml").write_text("{}")
-    settings = {"HOME": tmp_path, "RAY_USAGE_STATS_ENABLED": 0, "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": 0, "PYTHONPATH": ROOT}
+    settings = {
+        "HOME": tmp_path,
+        "RAY_USAGE_STATS_ENABLED": 0,
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": 0,
+        "PYTHONPATH": ROOT,
+    }
     for name, value in settings.items():
         monkeypatch.setenv(name, str(value))
     ray = pytest.importorskip("ray")
     try:
-        yield ray.init("local", num_cpus=2, include_dashboard=False, object_store_memory=2**27).address_info["gcs_address"]
+        yield ray.init("local", num_cpus=2, include_dashboard=False, object_store_memory=2**27).address_info[
+            "gcs_address"
+        ]
     finally:
         ray.shutdown()
 
@@ -92,10 +120,18 @@ def test_ray_gives_the_same_graphs(dataset, finished, ray_cluster, tmp_path):
 
 
 def test_the_models_2d_graphs_are_cached(dataset, data, tmp_path):
-    settings = {"model": str(data / "egtr/tiny"), "detector.backend": "torch", "detector.min_score": 0.1, "preset": "paper", "fusion.particles": 16}
+    settings = {
+        "model": str(data / "egtr/tiny"),
+        "detector.backend": "torch",
+        "detector.min_score": 0.1,
+        "preset": "paper",
+        "fusion.particles": 16,
+    }
     graphs = []
     for extra in ({}, {}, {"fusion.mmd_threshold": 0.9}):
-        task, _ = plan(Dataset(dataset), "test", tmp_path / "out", load_config(settings | extra), tmp_path / "cache", oracle=False)
+        task, _ = plan(
+            Dataset(dataset), "test", tmp_path / "out", load_config(settings | extra), tmp_path / "cache", oracle=False
+        )
         graphs.append(json.loads(run_scan(task)))
     assert [graph.pop("stats")["detector"].split()[0] for graph in graphs] == ["RT-DETR-EGTR", "recorded", "recorded"]
     assert graphs[0] == graphs[1] and graphs[0]["relations"]
@@ -111,16 +147,30 @@ def test_the_oracle_on_a_data_set_in_3dssgs_layout(dataset, tmp_path):
     shutil.copy(dataset / "ReplicaSSG/relationships.json", root / "3DSSG_subset")
     (root / "3DSSG_subset/validation_scans.txt").write_text("\ufeffroom_0\r\n\r\n")
     classes = [name.upper() for name in source.classes if name != "cup"]
-    names = {"3DSSG2NYUv2": {name: name.upper() for name in source.classes}, "ScanNet_list": classes, "ScanNet_rel": source.predicates}
+    names = {
+        "3DSSG2NYUv2": {name: name.upper() for name in source.classes},
+        "ScanNet_list": classes,
+        "ScanNet_rel": source.predicates,
+    }
     (root / "3DSSG_subset/3dssg_to_scannet.json").write_text(json.dumps(names))
-    coco = {"categories": [{"id": i, "name": name.upper()} for i, name in enumerate(source.classes, 1)], "images": [], "annotations": []}
+    coco = {
+        "categories": [{"id": i, "name": name.upper()} for i, name in enumerate(source.classes, 1)],
+        "images": [],
+        "annotations": [],
+    }
     edges = {}
     for line in map(json.loads, (dataset / "data/room_0/detections.exact.jsonl").read_text().splitlines()):
         key = 500 + line["frame"]
         coco["images"].append({"id": key, "file_name": f"room_0-{line['frame']:06d}.jpg"})
         for item in line["objects"]:
             x1, y1, x2, y2 = item["box"]
-            coco["annotations"].append({"image_id": key, "category_id": source.classes.index(item["label"]) + 1, "bbox": [x1, y1, x2 - x1, y2 - y1]})
+            coco["annotations"].append(
+                {
+                    "image_id": key,
+                    "category_id": source.classes.index(item["label"]) + 1,
+                    "bbox": [x1, y1, x2 - x1, y2 - y1],
+                }
+            )
         edges[key] = [[r["subject"], r["object"], source.predicates.index(r["predicate"])] for r in line["relations"]]
     (root / "2DSG20/val.json").write_text(json.dumps(coco))
     (root / "2DSG20/rel.json").write_text(json.dumps({"val": edges, "rel_categories": source.predicates}))

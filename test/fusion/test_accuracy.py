@@ -13,7 +13,10 @@ from nopa_ros.simulation.room import Room
 from nopa_ros.simulation.sensor import Sensor, lens, walk
 
 
-@pytest.mark.parametrize(("seed", "fov", "noisy", "objects", "relationships"), [(5, 60, True, 88, 62), (6, 95, True, 88, 62), (7, 75, False, 93, 85)])
+@pytest.mark.parametrize(
+    ("seed", "fov", "noisy", "objects", "relationships"),
+    [(5, 60, True, 88, 62), (6, 95, True, 88, 62), (7, 75, False, 93, 85)],
+)
 def test_f1(seed, fov, noisy, objects, relationships):
     result = scores(fuse(walk(seed, 140, lens(424, 320, fov), noisy)).graph(), Room(seed))
     assert result["obj_f1"] >= objects and result["rel_f1"] >= relationships
@@ -22,7 +25,11 @@ def test_f1(seed, fov, noisy, objects, relationships):
 def test_geometry_alone_finds_what_is_on_what(samples):
     graph, truth = fuse(without_relations(samples)).graph(), room_truth(Room(0))
     true_id = {node: key for key, node in match_objects(graph, truth).items()}
-    drawn = {(true_id[r.subject], true_id[r.object]) for r in graph.relations if r.predicate == "on" and {*r[:2]} <= true_id.keys()}
+    drawn = {
+        (true_id[r.subject], true_id[r.object])
+        for r in graph.relations
+        if r.predicate == "on" and {*r[:2]} <= true_id.keys()
+    }
     true = {(s, o) for s, o, predicate in truth.relations if predicate == "on"}
     assert len(drawn & true) >= 0.7 * len(true) and len(drawn & true) >= 0.85 * len(drawn)
     assert {r.source for r in graph.relations} == {"geometric"} and len(graph.relations) <= len(graph.objects)
@@ -37,7 +44,10 @@ def test_the_seed_alone_decides(samples):
     assert content(watched.graph()) == content(fuse(samples).graph()) != content(fuse(samples, {"seed": 1}).graph())
 
 
-@pytest.mark.parametrize(("up_axis", "turn"), [("z", (0, 0, 2)), ("y", (-np.pi / 2, 0, 0)), ("-y", (np.pi / 2, 0, 0)), ("x", (0, np.pi / 2, 0))])
+@pytest.mark.parametrize(
+    ("up_axis", "turn"),
+    [("z", (0, 0, 2)), ("y", (-np.pi / 2, 0, 0)), ("-y", (np.pi / 2, 0, 0)), ("x", (0, np.pi / 2, 0))],
+)
 def test_any_origin_floor_height_and_up_axis(samples, up_axis, turn):
     world = np.eye(4)
     world[:3, :3], world[:3, 3] = Rotation.from_rotvec(turn).as_matrix(), (400_000.3, -5_000_000.7, 812.4)

@@ -103,7 +103,9 @@ def test_a_walking_person_is_one_node_and_leaves_no_trail():
 
 
 def boxes(*items, relations=()):
-    return SceneGraph2D.of([label for label, _ in items], [0.9] * len(items), [box for _, box in items], list(relations))
+    return SceneGraph2D.of(
+        [label for label, _ in items], [0.9] * len(items), [box for _, box in items], list(relations)
+    )
 
 
 def on_wall(graphs, settings=None):
@@ -112,7 +114,10 @@ def on_wall(graphs, settings=None):
 
 def test_flickering_and_doubled_labels_are_one_object():
     box = (100, 100, 200, 220)
-    graph = on_wall([boxes((label, box)) for label in ("handbag", "backpack", "suitcase")] + [boxes(("backpack", box), ("handbag", box)), boxes(("backpack", box))])
+    graph = on_wall(
+        [boxes((label, box)) for label in ("handbag", "backpack", "suitcase")]
+        + [boxes(("backpack", box), ("handbag", box)), boxes(("backpack", box))]
+    )
     assert [(item.id, item.label) for item in graph.objects] == [(0, "backpack")]
 
 
@@ -142,14 +147,24 @@ def test_a_flat_wall_seen_twice_is_one_visible_object():
 def test_a_box_without_depth_is_dropped_with_its_edges_and_counted(value):
     depth = WALL.depth_m.copy()
     depth[:, :320] = value
-    graph = boxes(("cup", (50, 50, 90, 90)), ("desk", (400, 50, 600, 200)), ("dot", (400, 300, 400, 300)), ("far", (700, 0, 800, 90)), relations=[Relation2D(0, 1, "by", 1)])
+    graph = boxes(
+        ("cup", (50, 50, 90, 90)),
+        ("desk", (400, 50, 600, 200)),
+        ("dot", (400, 300, 400, 300)),
+        ("far", (700, 0, 800, 90)),
+        relations=[Relation2D(0, 1, "by", 1)],
+    )
     result = fuse([(replace(WALL, depth_m=depth), graph)], {"fusion.edge_checks": False}).graph()
     assert set(ids(result)) == {"desk"} and not result.relations and result.stats["detections_without_depth"] == 3
 
 
 def test_a_relation_needs_support_and_possible_geometry():
     stage = Stage()
-    stage.room.relations = [(stage.desk, stage.cup, "on"), (stage.cup, stage.desk, "on"), (stage.cup, stage.bottle, "likes")]
+    stage.room.relations = [
+        (stage.desk, stage.cup, "on"),
+        (stage.cup, stage.desk, "on"),
+        (stage.cup, stage.bottle, "likes"),
+    ]
     assert triplets(stage.watch(1)) == {("cup", "on", "desk")}
     assert triplets(stage.watch(5)) == {("cup", "on", "desk"), ("cup", "likes", "bottle")}
 
@@ -160,6 +175,8 @@ def test_a_jump_of_the_map_frame_is_reported_and_leaves_no_ghosts():
     assert not stage.mapper.notes.counts
     frame, graph = stage.sensor.capture(0, stage.pose())
     frame.world_T_camera[0, 3] += 0.5
-    result = fuse([(replace(frame, stamp_ns=(9 + i) * 200_000_000), graph) for i in range(10)], mapper=stage.mapper).graph()
+    result = fuse(
+        [(replace(frame, stamp_ns=(9 + i) * 200_000_000), graph) for i in range(10)], mapper=stage.mapper
+    ).graph()
     assert "jumped 0.50 m" in stage.mapper.notes.messages["pose_jump"]
     assert [round(cup.centroid[0], 1) for cup in labelled(result, "cup")] == [2.0] and len(result.objects) == 3

@@ -29,7 +29,9 @@ def test_cuda_agrees_with_the_cpu(samples, preset):
 
     cpu, gpu = both(samples[:6])
     assert [(item.id, item.label) for item in cpu.objects] == [(item.id, item.label) for item in gpu.objects]
-    np.testing.assert_allclose([item.centroid for item in cpu.objects], [item.centroid for item in gpu.objects], atol=0.02)
+    np.testing.assert_allclose(
+        [item.centroid for item in cpu.objects], [item.centroid for item in gpu.objects], atol=0.02
+    )
     cpu, gpu = both(samples)
     assert scores(gpu, Room(0))["obj_f1"] == pytest.approx(scores(cpu, Room(0))["obj_f1"], abs=5)
 

@@ -28,7 +28,9 @@ def clouds(seed, count, n=256, shift=0.0):
 
 def test_hellinger_closed_forms():
     eye = torch.eye(3)
-    distances = hellinger(torch.tensor([[0.0, 0, 0], [0, 0, 0], [2, 0, 0], [0, 0, 0]]), torch.stack([eye, eye, eye, 4 * eye]), 1)
+    distances = hellinger(
+        torch.tensor([[0.0, 0, 0], [0, 0, 0], [2, 0, 0], [0, 0, 0]]), torch.stack([eye, eye, eye, 4 * eye]), 1
+    )
     np.testing.assert_allclose(distances[0], [0, np.sqrt(1 - np.exp(-0.5)), np.sqrt(1 - 0.8**1.5)], atol=1e-6)
 
 
@@ -43,7 +45,9 @@ def test_hellinger_matches_the_loop(seed, shift):
 @given(seeds, st.sampled_from([0.0, 300.0]))
 def test_mmd_matches_the_loop(seed, shift):
     a, b = clouds(seed, 6, shift=shift).chunk(2)
-    expected = [plain.mmd(x.T.double().numpy(), y.T.double().numpy(), DRAW.partners.numpy()) for x, y in zip(a, b, strict=True)]
+    expected = [
+        plain.mmd(x.T.double().numpy(), y.T.double().numpy(), DRAW.partners.numpy()) for x, y in zip(a, b, strict=True)
+    ]
     np.testing.assert_allclose(mmd(a, b, DRAW.partners), expected, atol=5e-3)
 
 

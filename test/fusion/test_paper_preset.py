@@ -46,10 +46,20 @@ def test_particles_are_the_back_projected_box():
     np.testing.assert_allclose(local.max(0), [(200 - 320) * 2 / 525, (200 - 240) * 2 / 525, 2], atol=0.005)
 
 
-@pytest.mark.parametrize(("clusters", "count", "sources"), [("propagate", 3, ["observed", "propagated"]), ("off", 3, ["observed"]), ("merge", 2, ["observed"])])
+@pytest.mark.parametrize(
+    ("clusters", "count", "sources"),
+    [("propagate", 3, ["observed", "propagated"]), ("off", 3, ["observed"]), ("merge", 2, ["observed"])],
+)
 def test_affinity_clusters(clusters, count, sources):
-    first = SceneGraph2D.of(["poster", "lamp"], [0.9, 0.9], [(100, 100, 200, 200), (500, 20, 540, 60)], [Relation2D(0, 1, "near", 1)])
-    settings = {"preset": "paper", "fusion.clusters": clusters, "fusion.mmd_threshold": 0.6, "fusion.affinity_threshold": 0.2}
+    first = SceneGraph2D.of(
+        ["poster", "lamp"], [0.9, 0.9], [(100, 100, 200, 200), (500, 20, 540, 60)], [Relation2D(0, 1, "near", 1)]
+    )
+    settings = {
+        "preset": "paper",
+        "fusion.clusters": clusters,
+        "fusion.mmd_threshold": 0.6,
+        "fusion.affinity_threshold": 0.2,
+    }
     graph = fuse([(WALL, first), poster(100)], settings).graph()
     assert (len(graph.objects), [relation.source for relation in graph.relations]) == (count, sources)
 
@@ -60,6 +70,9 @@ def test_batched_fusion_agrees_with_the_plain_loop(samples):
         loop.add(*sample)
     assert len(graph.objects) == pytest.approx(len(loop.nodes), rel=0.1)
     main = [node for node in loop.nodes if node.sightings >= 12]
-    gaps = [min(np.linalg.norm(o.centroid - node.points.mean(0)) for o in graph.objects if o.label == node.label) for node in main]
+    gaps = [
+        min(np.linalg.norm(o.centroid - node.points.mean(0)) for o in graph.objects if o.label == node.label)
+        for node in main
+    ]
     assert len(main) > 15 and np.median(gaps) < 0.1
     assert scores(graph, Room(0))["obj_recall"] > 70

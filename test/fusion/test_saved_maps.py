@@ -28,7 +28,10 @@ def saved(samples, tmp_path_factory):
 @pytest.mark.parametrize("stop", [0, 1, 57])
 def test_save_load_and_continue_equals_never_stopping(samples, tmp_path, preset, stop):
     fuse(samples[:stop], {"preset": preset, "seed": 3}).save(tmp_path / "a.nopa")
-    resumed = fuse(samples[stop:], mapper=Mapper.load(tmp_path / "a.nopa", load_config({"preset": preset, "seed": 3, "device": "cpu"})))
+    resumed = fuse(
+        samples[stop:],
+        mapper=Mapper.load(tmp_path / "a.nopa", load_config({"preset": preset, "seed": 3, "device": "cpu"})),
+    )
     assert content(resumed.graph()) == content(fuse(samples, {"preset": preset, "seed": 3}).graph())
     assert resumed.frames == len(samples)
 
@@ -36,12 +39,27 @@ def test_save_load_and_continue_equals_never_stopping(samples, tmp_path, preset,
 def test_a_version_1_map_opens_whole():
     graph = Mapper.load(ROOT / "test/data/version-1.nopa").graph()
     expected = content(ROOT / "test/data/version-1.json")
-    assert [(o.id, o.label, o.sightings) for o in graph.objects] == [(o["id"], o["label"], o["sightings"]) for o in expected["objects"]]
-    np.testing.assert_allclose([o.particles for o in graph.objects], [o["particles"] for o in expected["objects"]], atol=1e-4)
-    assert [r[:3] for r in graph.relations] == [(r["subject"], r["object"], r["predicate"]) for r in expected["relations"]] != []
+    assert [(o.id, o.label, o.sightings) for o in graph.objects] == [
+        (o["id"], o["label"], o["sightings"]) for o in expected["objects"]
+    ]
+    np.testing.assert_allclose(
+        [o.particles for o in graph.objects], [o["particles"] for o in expected["objects"]], atol=1e-4
+    )
+    assert (
+        [r[:3] for r in graph.relations]
+        == [(r["subject"], r["object"], r["predicate"]) for r in expected["relations"]]
+        != []
+    )
 
 
-@pytest.mark.parametrize(("settings", "words"), [({"world_frame": "odom"}, "in the frame 'map', not 'odom'"), ({"fusion.particles": 64}, "fusion.particles=256"), ({"up_axis": "y"}, "up_axis=z")])
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"world_frame": "odom"}, "in the frame 'map', not 'odom'"),
+        ({"fusion.particles": 64}, "fusion.particles=256"),
+        ({"up_axis": "y"}, "up_axis=z"),
+    ],
+)
 def test_a_map_that_does_not_fit_is_refused(saved, settings, words):
     with pytest.raises(NopaError, match=words):
         Mapper.load(saved, load_config(settings))
@@ -94,7 +112,9 @@ def test_kill_9_during_a_save_leaves_the_last_whole_map(saved, tmp_path):
         while not list(tmp_path.glob("*.partial")) and process.poll() is None:
             time.sleep(0.001)
         process.kill()
-    assert process.returncode == -signal.SIGKILL and content(Mapper.load(path).graph()) == content(Mapper.load(saved).graph())
+    assert process.returncode == -signal.SIGKILL and content(Mapper.load(path).graph()) == content(
+        Mapper.load(saved).graph()
+    )
 
 
 def test_a_write_that_runs_out_of_room_keeps_the_old_map(saved, tmp_path):
@@ -102,7 +122,9 @@ def test_a_write_that_runs_out_of_room_keeps_the_old_map(saved, tmp_path):
     result = subprocess.run(
         [sys.executable, "-B", "-c", SAVER + "write_map(state, path)", path],
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000)),
-        cwd=ROOT, capture_output=True, text=True,
+        cwd=ROOT,
+        capture_output=True,
+        text=True,
     )
     assert "NopaError: cannot write" in result.stderr
     assert path.read_bytes() == saved.read_bytes() and list(tmp_path.iterdir()) == [path]

@@ -16,7 +16,13 @@ from nopa_ros.outputs.graph_file import graph_bytes
 
 GRAPH = SceneGraph(
     "map",
-    [thing(1, "dining table", (0, 0, 0.7)), thing(2, "cup", (0, 0, 0.8)), thing(3, "chair", (1, 0, 0), 0.5), thing(4, "Chair", (5, 0, 0)), thing(5, "armchair", (0, 2, 0))],
+    [
+        thing(1, "dining table", (0, 0, 0.7)),
+        thing(2, "cup", (0, 0, 0.8)),
+        thing(3, "chair", (1, 0, 0), 0.5),
+        thing(4, "Chair", (5, 0, 0)),
+        thing(5, "armchair", (0, 2, 0)),
+    ],
     [Relation(2, 1, "standing on", 0.8, "observed"), Relation(3, 1, "near", 0.5, "geometric")],
     {9: 1},
 )
@@ -42,7 +48,9 @@ def test_find(question, ids):
     assert [item.id for item in find(GRAPH, **question)] == ids
 
 
-@pytest.mark.parametrize("question", [{"within": 1}, {"near": (1,)}, {"near": (0, np.nan)}, {"to": 1, "of": 2}, {"limit": 0}])
+@pytest.mark.parametrize(
+    "question", [{"within": 1}, {"near": (1,)}, {"near": (0, np.nan)}, {"to": 1, "of": 2}, {"limit": 0}]
+)
 def test_a_question_that_makes_no_sense_is_refused(question):
     with pytest.raises(NopaError):
         find(GRAPH, **question)
@@ -94,7 +102,9 @@ def test_exports(tmp_path, graph):
     network, cloud = networkx.read_graphml(tmp_path / "g.graphml", int), PlyData.read(tmp_path / "g.ply")["vertex"]
     assert dict(network.nodes(data="label")) == {item.id: item.label for item in graph.objects}
     assert list(network.edges(data="predicate")) == [relation[:3] for relation in graph.relations]
-    assert list(zip(cloud["object_id"], cloud["z"], strict=True)) == [(o.id, z) for o in graph.objects for z in o.particles[:, 2]]
+    assert list(zip(cloud["object_id"], cloud["z"], strict=True)) == [
+        (o.id, z) for o in graph.objects for z in o.particles[:, 2]
+    ]
     line = "cup #2 at (0.00, 0.00, 0.80), size 0.20x0.20x0.20; standing on dining table #1"
     assert (line in (tmp_path / "g.txt").read_text()) == bool(graph.objects)
 

@@ -22,7 +22,9 @@ def browser():
 def show(browser, tmp_path):
     page, faults = browser.new_context(offline=True).new_page(), []
     page.on("pageerror", faults.append)
-    page.on("request", lambda request: request.url.startswith(("file:", "data:", "blob:")) or faults.append(request.url))
+    page.on(
+        "request", lambda request: request.url.startswith(("file:", "data:", "blob:")) or faults.append(request.url)
+    )
 
     def open_page(graph, title="test"):
         write_page(graph, tmp_path / "page.html", title)
@@ -36,7 +38,9 @@ def show(browser, tmp_path):
 
 
 def points(page, layer):
-    return page.evaluate("(layer) => plot.data.filter((t) => t.name === layer).reduce((n, t) => n + t.x.length, 0)", layer)
+    return page.evaluate(
+        "(layer) => plot.data.filter((t) => t.name === layer).reduce((n, t) => n + t.x.length, 0)", layer
+    )
 
 
 def test_layers_and_filters(show, samples):
@@ -54,7 +58,12 @@ def test_layers_and_filters(show, samples):
 
 
 def test_labels_stay_text(show):
-    page = show(SceneGraph(NASTY, [thing(1, NASTY, (0, 0, 0)), thing(2, "b", (1, 1, 1))], [Relation(1, 2, NASTY, 1, "observed")]), NASTY)
+    page = show(
+        SceneGraph(
+            NASTY, [thing(1, NASTY, (0, 0, 0)), thing(2, "b", (1, 1, 1))], [Relation(1, 2, NASTY, 1, "observed")]
+        ),
+        NASTY,
+    )
     assert page.title() == NASTY and page.inner_text("aside").count(NASTY) == 4
     assert page.evaluate("window.hit") is None and not page.locator("img, a[href*=localhost]").count()
     assert "<a" not in page.evaluate("JSON.stringify(plot.data)")
@@ -64,6 +73,8 @@ def test_an_empty_and_a_large_graph(show):
     assert "0 objects" in show(SceneGraph("map", [], [])).inner_text("#summary")
     rng = np.random.default_rng(0)
     places = rng.uniform(0, (80, 80, 2), (2000, 3))
-    objects = [thing(i, f"class {i % 20}", at, particles=at + rng.normal(0, 0.2, (256, 3))) for i, at in enumerate(places)]
+    objects = [
+        thing(i, f"class {i % 20}", at, particles=at + rng.normal(0, 0.2, (256, 3))) for i, at in enumerate(places)
+    ]
     page = show(SceneGraph("map", objects, []))
     assert points(page, "objects") == 2000 and points(page, "particles") <= 60_000 and points(page, "labels") == 120

@@ -24,7 +24,9 @@ LINE = {"frame": 0, "objects": [{"label": "cup", "score": 1, "box": [10, 20, 60,
 
 
 def recorded(tmp_path, *lines):
-    (path := tmp_path / "d.jsonl").write_text("\n".join(line if isinstance(line, str) else json.dumps(line) for line in lines))
+    (path := tmp_path / "d.jsonl").write_text(
+        "\n".join(line if isinstance(line, str) else json.dumps(line) for line in lines)
+    )
     return RecordedDetector.from_file(path)
 
 
@@ -53,7 +55,10 @@ def test_no_relations_differs_from_none_found_and_no_line_from_no_objects(tmp_pa
         ({"frame": 1, "objects": [{"label": "a", "score": 93, "box": [0, 0, 1, 1]}]}, "scores from 0 to 1"),
         ({"frame": 1, "objects": [{"label": "a", "score": 1, "box": [50, 50, 10, 10]}]}, "x1, y1, x2, y2"),
         ({"frame": 1, "objects": [{"label": "a", "score": 1, "box": [0, 0, float("nan"), 1]}]}, "finite"),
-        ({**LINE, "frame": 1, "relations": [{"subject": 0, "object": 1, "predicate": "on"}]}, "must index the 1 objects"),
+        (
+            {**LINE, "frame": 1, "relations": [{"subject": 0, "object": 1, "predicate": "on"}]},
+            "must index the 1 objects",
+        ),
         ({"frame": 1, "objects": LINE["objects"] * 1001}, "at most 1000"),
     ],
 )
@@ -63,12 +68,16 @@ def test_a_bad_line_is_named(tmp_path, line, words):
 
 
 def test_mangled_recordings_read_or_are_refused(tmp_path):
-    text = json.dumps({**LINE, "stamp_ns": 5, "relations": [{"subject": 0, "object": 0, "predicate": "on", "score": 0.5}]})
+    text = json.dumps(
+        {**LINE, "stamp_ns": 5, "relations": [{"subject": 0, "object": 0, "predicate": "on", "score": 0.5}]}
+    )
 
     @given(st.integers(0, len(text)), st.integers(0, 9), st.text('0123456789.-e"[]{},:nul\\\n', max_size=8))
     def check(at, length, junk):
         with suppress(NopaError):
-            assert np.isfinite(recorded(tmp_path, text[:at] + junk + text[at + length :]).detect(Picture(None, 5, 0), DEFAULTS).boxes).all()
+            assert np.isfinite(
+                recorded(tmp_path, text[:at] + junk + text[at + length :]).detect(Picture(None, 5, 0), DEFAULTS).boxes
+            ).all()
 
     check()
 
@@ -85,11 +94,15 @@ def tiny_model(family, folder):
     torch.manual_seed(0)
     small = {"num_labels": 3, "encoder_layers": 1, "decoder_layers": 1, "num_queries": 10}
     if family == "detr":
-        backbone = transformers.ResNetConfig(hidden_sizes=[8] * 4, embedding_size=8, depths=[1] * 4, out_features=["stage4"])
+        backbone = transformers.ResNetConfig(
+            hidden_sizes=[8] * 4, embedding_size=8, depths=[1] * 4, out_features=["stage4"]
+        )
         model = transformers.DetrForObjectDetection(transformers.DetrConfig(backbone_config=backbone, **small))
         processor = transformers.DetrImageProcessor()
     elif family == "yolos":
-        config = transformers.YolosConfig(hidden_size=24, num_hidden_layers=1, intermediate_size=8, num_detection_tokens=10, num_labels=3)
+        config = transformers.YolosConfig(
+            hidden_size=24, num_hidden_layers=1, intermediate_size=8, num_detection_tokens=10, num_labels=3
+        )
         model, processor = transformers.YolosForObjectDetection(config), transformers.YolosImageProcessor()
     else:
         backbone = transformers.RTDetrResNetConfig(depths=[1] * 4, out_indices=[2, 3, 4])
@@ -105,13 +118,17 @@ def tiny_model(family, folder):
 def test_any_auto_class_detector_matches_stock_transformers(tmp_path, family):
     model, processor = tiny_model(family, tmp_path)
     image = np.random.default_rng(0).integers(0, 255, (96, 128, 3), np.uint8)
-    config = load_config({"model": str(tmp_path), "device": "cpu", "detector.min_score": 0, "detector.backend": "torch"})
+    config = load_config(
+        {"model": str(tmp_path), "device": "cpu", "detector.min_score": 0, "detector.backend": "torch"}
+    )
     graph = load_detector(config).detect(Picture(image, 0, 0), config.detector)
     outputs = model(pixel_values=processor(image, do_resize=False, return_tensors="pt").pixel_values)
     (stock,) = processor.post_process_object_detection(outputs, threshold=0, target_sizes=[(96, 128)])
     assert graph.relations is None and len(graph.labels) == 10
     np.testing.assert_allclose(graph.scores, stock["scores"], atol=1e-4)
-    np.testing.assert_allclose(np.sort(graph.boxes, 0), np.sort(stock["boxes"].numpy().clip(0, [128, 96] * 2), 0), atol=0.05)
+    np.testing.assert_allclose(
+        np.sort(graph.boxes, 0), np.sort(stock["boxes"].numpy().clip(0, [128, 96] * 2), 0), atol=0.05
+    )
 
 
 def test_a_model_that_is_no_detector_is_refused(tmp_path):
@@ -130,14 +147,16 @@ def detr():
 
 
 def test_the_default_detector_on_real_frames(data, detr):
-    """The recorded detections are stock transformers' in float32."""
-    stock, matched, total = RecordedDetector.from_file(data / "office-lounge.detections.jsonl"), 0, 0
+    """The fastest backend against plain torch in float32."""
+    stock, matched, total = load_detector(load_config({"device": "cpu", "detector.backend": "torch"})), 0, 0
     for frame in list(open_source(data / "office-lounge", load_config()).frames())[30::40]:
         picture = Picture(frame.color, frame.stamp_ns, frame.index)
         expected, found = stock.detect(picture, DEFAULTS), detr.detect(picture, DEFAULTS)
-        same = (overlaps(expected.boxes * REACH, found.boxes * REACH).iou > 0.8) & np.equal.outer(expected.labels, found.labels)
+        same = (overlaps(expected.boxes * REACH, found.boxes * REACH).iou > 0.8) & (
+            np.array(expected.labels, str)[:, None] == np.array(found.labels, str)
+        )
         matched, total = matched + same.any(1)[expected.scores > 0.8].sum(), total + (expected.scores > 0.8).sum()
-    assert total > 25 and matched >= 0.9 * total
+    assert total > 25 and matched >= 0.95 * total
     if "OpenVINO" in detr.description:
         assert list(Path(os.environ["XDG_CACHE_HOME"]).glob("nopa/*-540x360/model.xml"))
         assert sys.modules["openvino_telemetry"] is None

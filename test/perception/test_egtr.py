@@ -56,13 +56,21 @@ def test_golden_outputs(data, name):
     order = linear_sum_assignment(cdist(true_boxes, boxes))[1]  # near ties may swap late queries
     assert order[:kept].tolist() == list(range(kept))
     predicates, connected = model.head(roles[:kept], logits[:kept].argmax(1))
-    for key, ours in {"logits": logits[order], "pred_boxes": boxes[order], "pred_rel": predicates, "pred_connectivity": connected}.items():
+    for key, ours in {
+        "logits": logits[order],
+        "pred_boxes": boxes[order],
+        "pred_rel": predicates,
+        "pred_connectivity": connected,
+    }.items():
         np.testing.assert_allclose(ours, golden[key].reshape(ours.shape), rtol=0, atol=1e-4, err_msg=key)
 
 
 def test_the_visual_genome_checkpoint_loads_with_its_names(data):
     names = json.loads((data / "egtr/labels.json").read_text())
-    assert VOCABULARIES[full_model(data / "egtr/full-VG").counts] == (tuple(names["VG"]["objects"]), tuple(names["VG"]["predicates"]))
+    assert VOCABULARIES[full_model(data / "egtr/full-VG").counts] == (
+        tuple(names["VG"]["objects"]),
+        tuple(names["VG"]["predicates"]),
+    )
     assert VOCABULARIES[20, 7] == (tuple(names["3RScan20"]["objects"]), tuple(names["3RScan20"]["predicates"]))
 
 
@@ -72,7 +80,9 @@ def release(data, tmp_path):
     run = tmp_path / "3RScan20/egtr__RT-DETR__3RScan20__last.pth/batch__6/version_0"
     (run / "checkpoints").mkdir(parents=True)
     shutil.copyfile(data / "egtr/tiny/config.json", run / "config.json")
-    shutil.copyfile(next((data / "egtr/tiny/checkpoints").iterdir()), run / "checkpoints/epoch=10-validation_loss=1.00.ckpt")
+    shutil.copyfile(
+        next((data / "egtr/tiny/checkpoints").iterdir()), run / "checkpoints/epoch=10-validation_loss=1.00.ckpt"
+    )
     for stale in ("epoch=09-validation_loss=0.50.ckpt", "last.ckpt"):
         (run / "checkpoints" / stale).write_bytes(b"not this one")
     return run
@@ -81,21 +91,31 @@ def release(data, tmp_path):
 @pytest.mark.parametrize("form", ["run", "top", "zip", "fastest backend"])
 def test_boxes_and_the_top_20_relations(data, release, tmp_path, form):
     golden, path = np.load(data / "egtr/tiny/golden.npz"), tmp_path / "3RScan20"
-    path = {"run": release, "zip": shutil.make_archive(tmp_path / "weights", "zip", tmp_path, "3RScan20")}.get(form, path)
+    path = {"run": release, "zip": shutil.make_archive(tmp_path / "weights", "zip", tmp_path, "3RScan20")}.get(
+        form, path
+    )
     probabilities = torch.tensor(golden["logits"]).reshape(30, -1).softmax(1).numpy()
     scores = probabilities.max(1)
     threshold = float(np.sort(scores)[-9:-7].mean())
     settings = {"detector.backend": "auto"} if form == "fastest backend" else {}
-    config = load_config({**TORCH, **settings, "model": str(path), "detector.min_score": threshold, "detector.half_precision": "off"})
+    config = load_config(
+        {**TORCH, **settings, "model": str(path), "detector.min_score": threshold, "detector.half_precision": "off"}
+    )
     graph = load_detector(config).detect(Picture(golden["image_rgb"], 0, 0), config.detector)
 
     keep, (classes, predicates) = np.flatnonzero(scores > threshold), VOCABULARIES[20, 7]
     centres, sizes = np.hsplit(golden["pred_boxes"].reshape(30, 4)[keep], 2)
     assert graph.labels == [classes[i] for i in probabilities[keep].argmax(1)]
-    np.testing.assert_allclose(graph.boxes, 96 * np.hstack([centres - sizes / 2, centres + sizes / 2]).clip(0, 1), atol=0.02)
+    np.testing.assert_allclose(
+        graph.boxes, 96 * np.hstack([centres - sizes / 2, centres + sizes / 2]).clip(0, 1), atol=0.02
+    )
     joint = (golden["pred_rel"].reshape(30, 30, 7) * golden["pred_connectivity"].reshape(30, 30, 1))[np.ix_(keep, keep)]
-    pairs = [(joint[s, o].max() * scores[keep[s]] * scores[keep[o]], s, o) for s in range(8) for o in range(8) if s != o]
-    assert {r[:3] for r in graph.relations} == {(s, o, predicates[joint[s, o].argmax()]) for _, s, o in sorted(pairs)[-20:]}
+    pairs = [
+        (joint[s, o].max() * scores[keep[s]] * scores[keep[o]], s, o) for s in range(8) for o in range(8) if s != o
+    ]
+    assert {r[:3] for r in graph.relations} == {
+        (s, o, predicates[joint[s, o].argmax()]) for _, s, o in sorted(pairs)[-20:]
+    }
 
 
 def edit_weights(run, change):
@@ -117,10 +137,16 @@ def edit_config(run, change):
         (lambda run: (run / "config.json").unlink(), "lacks the config.json"),
         (lambda run: shutil.rmtree(run / "checkpoints"), "checkpoints/epoch"),
         (lambda run: next(run.glob("checkpoints/epoch=10*")).write_bytes(b"PK\3\4"), "cut short"),
-        (lambda run: edit_weights(run, lambda state: state.pop("model.egtr_head.triplet_dist")), "triplet_dist is missing"),
+        (
+            lambda run: edit_weights(run, lambda state: state.pop("model.egtr_head.triplet_dist")),
+            "triplet_dist is missing",
+        ),
         (lambda run: edit_weights(run, lambda state: state.update(trap=shutil.Error())), "never unpickled"),
         (lambda run: edit_config(run, lambda config: config.pop("num_queries")), "num_queries"),
-        (lambda run: edit_config(run, lambda config: config.update(num_rel_labels=50)), r"is \(21, 21, 7\), not \(21, 21, 50\)"),
+        (
+            lambda run: edit_config(run, lambda config: config.update(num_rel_labels=50)),
+            r"is \(21, 21, 7\), not \(21, 21, 50\)",
+        ),
     ],
 )
 def test_a_wrong_or_partial_checkpoint_is_named(release, damage, words):

@@ -70,7 +70,9 @@ def test_two_cameras_are_listed_and_one_can_be_chosen(tmp_path):
 
 
 def shift(message, seconds):
-    message.header = replace(message.header, stamp=replace(message.header.stamp, sec=message.header.stamp.sec + seconds))
+    message.header = replace(
+        message.header, stamp=replace(message.header.stamp, sec=message.header.stamp.sec + seconds)
+    )
 
 
 @pytest.mark.parametrize(

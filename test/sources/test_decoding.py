@@ -21,16 +21,32 @@ from nopa_ros.sources.topics import COMPRESSED, IMAGE, INFO, choose_topics
 from nopa_ros.sources.transforms import TransformTree
 
 
-@given(arrays(np.uint16, array_shapes(min_dims=2, max_dims=2, max_side=12), elements=st.sampled_from([0, 0, 1, 900, 65535])))
+@given(
+    arrays(
+        np.uint16, array_shapes(min_dims=2, max_dims=2, max_side=12), elements=st.sampled_from([0, 0, 1, 900, 65535])
+    )
+)
 def test_rvl_round_trip(depth):
     np.testing.assert_array_equal(decode_rvl(rvl(depth)), depth)
 
 
-FORMATS = ["16UC1; compressedDepth png", "32FC1; compressedDepth", "16UC1; compressedDepth rvl", "png", "bayer_rggb8; png", ""]
-BODIES = [b"\0" * 12 + rvl(np.arange(12).reshape(3, 4)), *(encoded(s, np.ones((4, 4), np.uint16)) for s in (".png", ".pgm", ".tiff"))]
+FORMATS = [
+    "16UC1; compressedDepth png",
+    "32FC1; compressedDepth",
+    "16UC1; compressedDepth rvl",
+    "png",
+    "bayer_rggb8; png",
+    "",
+]
+BODIES = [
+    b"\0" * 12 + rvl(np.arange(12).reshape(3, 4)),
+    *(encoded(s, np.ones((4, 4), np.uint16)) for s in (".png", ".pgm", ".tiff")),
+]
 
 
-@given(st.sampled_from(FORMATS), st.sampled_from(BODIES), st.integers(0, 120), st.binary(max_size=6), st.integers(0, 200))
+@given(
+    st.sampled_from(FORMATS), st.sampled_from(BODIES), st.integers(0, 120), st.binary(max_size=6), st.integers(0, 200)
+)
 def test_mangled_compressed_images_decode_or_are_refused(form, body, at, junk, length):
     message = SimpleNamespace(format=form, data=(body[:at] + junk + body[at + len(junk) :])[: length or None])
     with suppress(FrameError):
@@ -39,7 +55,13 @@ def test_mangled_compressed_images_decode_or_are_refused(form, body, at, junk, l
         assert color_from_message(message, True).shape[2] == 3
 
 
-@given(st.sampled_from(["rgb8", "bgra16", "mono8", "yuv422", "bayer_grbg8", "16UC1", "32FC1", "64FC1", "?"]), *[st.integers(0, 5)] * 2, st.integers(0, 50), st.binary(max_size=250), st.booleans())
+@given(
+    st.sampled_from(["rgb8", "bgra16", "mono8", "yuv422", "bayer_grbg8", "16UC1", "32FC1", "64FC1", "?"]),
+    *[st.integers(0, 5)] * 2,
+    st.integers(0, 50),
+    st.binary(max_size=250),
+    st.booleans(),
+)
 def test_inconsistent_raw_images_decode_or_are_refused(encoding, width, height, step, data, big):
     message = SimpleNamespace(encoding=encoding, width=width, height=height, step=step, data=data, is_bigendian=big)
     with suppress(FrameError), np.errstate(all="ignore"):
@@ -50,8 +72,12 @@ def test_inconsistent_raw_images_decode_or_are_refused(encoding, width, height, 
 
 @pytest.mark.parametrize("pattern", ["rggb", "bggr", "gbrg", "grbg"])
 def test_bayer_patterns(pattern):
-    mosaic = np.tile(np.array([{"r": 200, "g": 100, "b": 20}[letter] for letter in pattern], np.uint8).reshape(2, 2), (4, 4))
-    message = SimpleNamespace(encoding=f"bayer_{pattern}8", width=8, height=8, step=8, data=mosaic.tobytes(), is_bigendian=0)
+    mosaic = np.tile(
+        np.array([{"r": 200, "g": 100, "b": 20}[letter] for letter in pattern], np.uint8).reshape(2, 2), (4, 4)
+    )
+    message = SimpleNamespace(
+        encoding=f"bayer_{pattern}8", width=8, height=8, step=8, data=mosaic.tobytes(), is_bigendian=0
+    )
     assert color_from_message(message, False)[4, 4].tolist() == [200, 100, 20]
 
 
@@ -63,8 +89,12 @@ def test_a_huge_image_is_refused_from_its_header():
 def test_a_real_robots_compressed_depth_equals_its_raw_depth(data):
     def depths(name):
         bag = BagReader(data / "spot-image-codecs" / name, Tally())
-        messages = [(record[0], bag.deserialize(record)) for record in bag.records(lambda topic, _: "depth" in topic.lower())]
-        return {topic.removesuffix("/compressedDepth"): depth_from_message(m, hasattr(m, "format")) for topic, m in messages}
+        messages = [
+            (record[0], bag.deserialize(record)) for record in bag.records(lambda topic, _: "depth" in topic.lower())
+        ]
+        return {
+            topic.removesuffix("/compressedDepth"): depth_from_message(m, hasattr(m, "format")) for topic, m in messages
+        }
 
     raw, compressed = depths("raw.bag"), depths("compressedDepth.bag")
     assert compressed and compressed.keys() <= raw.keys()
@@ -83,25 +113,53 @@ def test_transforms_interpolate_and_chain_through_a_common_parent():
     tree.add("base", "/camera", None, (1, 0, 0, 0, 0, 0, 1))
     tree.add("odom", "dock", None, (0, 5, 0, 0, 0, 0, 1))
     angle = np.radians(22.5)
-    np.testing.assert_allclose(tree.lookup("dock", "camera", 1)[:3, 3], (0.5 + np.cos(angle), np.sin(angle) - 5, 0), atol=1e-12)
+    np.testing.assert_allclose(
+        tree.lookup("dock", "camera", 1)[:3, 3], (0.5 + np.cos(angle), np.sin(angle) - 5, 0), atol=1e-12
+    )
     with pytest.raises(FrameError, match="after the last"):
         tree.lookup("odom", "camera", 5)
 
 
-@given(st.lists(st.integers(0, 10**9), max_size=25, unique=True), st.lists(st.integers(0, 10**9), max_size=25, unique=True), st.integers(-(10**9), 10**9))
+@given(
+    st.lists(st.integers(0, 10**9), max_size=25, unique=True),
+    st.lists(st.integers(0, 10**9), max_size=25, unique=True),
+    st.integers(-(10**9), 10**9),
+)
 def test_pairing_takes_the_nearest_depth_however_late_it_arrives(colors, depths, delay):
     arrivals = sorted([(t, t, False) for t in colors] + [(t + delay, t, True) for t in depths])
     drops = Tally()
     pairs = list(pair_by_stamp(((stamp, is_depth, stamp) for _, stamp, is_depth in arrivals), 0.02, drops))
     gaps = [min((abs(d - t) for d in depths), default=10**9) for t in sorted(colors)]
-    assert [(index, abs(color - depth)) for index, _, color, depth in pairs] == [(i, gap) for i, gap in enumerate(gaps) if gap <= 2e7]
+    assert [(index, abs(color - depth)) for index, _, color, depth in pairs] == [
+        (i, gap) for i, gap in enumerate(gaps) if gap <= 2e7
+    ]
     assert len(pairs) + drops.counts.total() == len(colors)
 
 
 DRIVERS = {  # the colour and the depth to choose, then the driver's other images
-    "/camera/camera/": ["color/image_raw", "aligned_depth_to_color/image_raw", "depth/image_rect_raw", "infra1/image_rect_raw"],
-    "/zed/zed_node/": ["rgb/color/rect/image", "depth/depth_registered", "rgb/color/raw/image", "left/color/rect/image", "right/color/rect/image", "rgb/gray/rect/image", "confidence/confidence_map"],
-    "/zed2/zed_node/": ["rgb/image_rect_color", "depth/depth_registered", "rgb_raw/image_raw_color", "left/image_rect_color", "stereo/image_rect_color", "rgb/image_rect_gray"],
+    "/camera/camera/": [
+        "color/image_raw",
+        "aligned_depth_to_color/image_raw",
+        "depth/image_rect_raw",
+        "infra1/image_rect_raw",
+    ],
+    "/zed/zed_node/": [
+        "rgb/color/rect/image",
+        "depth/depth_registered",
+        "rgb/color/raw/image",
+        "left/color/rect/image",
+        "right/color/rect/image",
+        "rgb/gray/rect/image",
+        "confidence/confidence_map",
+    ],
+    "/zed2/zed_node/": [
+        "rgb/image_rect_color",
+        "depth/depth_registered",
+        "rgb_raw/image_raw_color",
+        "left/image_rect_color",
+        "stereo/image_rect_color",
+        "rgb/image_rect_gray",
+    ],
     "/oak/": ["rgb/image_rect", "stereo/image_raw", "rgb/image_raw", "rgb/preview/image_raw", "left/image_raw"],
     "/rgbd_camera/": ["image", "depth_image"],
     "/depth_camera/": ["image_raw", "depth/image_raw"],

@@ -136,7 +136,9 @@ def test_mangled_text_files_read_or_are_refused(sideways, tmp_path, name):
     def check(at, length, junk):
         (folder / name).write_text(text[:at] + junk + text[at + length :])
         with suppress(NopaError):
-            assert all(np.isfinite(frame.world_T_camera).all() for frame in open_source(folder, load_config()).frames(False))
+            assert all(
+                np.isfinite(frame.world_T_camera).all() for frame in open_source(folder, load_config()).frames(False)
+            )
 
     check()
 

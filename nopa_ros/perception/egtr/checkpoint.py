@@ -31,7 +31,9 @@ def _files(path: Path) -> dict[PurePosixPath, Callable[[], bytes]]:
         root = path.absolute().parent.parent
         return {PurePosixPath(f.relative_to(root)): f.read_bytes for f in (path.absolute(), *root.glob("config.json"))}
     if path.is_dir():
-        found = [file for depth in range(6) for name in ("config.json", "*.ckpt") for file in path.glob("*/" * depth + name)]
+        found = [
+            file for depth in range(6) for name in ("config.json", "*.ckpt") for file in path.glob("*/" * depth + name)
+        ]
         return {PurePosixPath(file.relative_to(path)): file.read_bytes for file in found}
     archive = zipfile.ZipFile(path)
     members = [m for m in archive.infolist() if m.file_size <= _MAX_CHECKPOINT_BYTES and "__MACOSX" not in m.filename]

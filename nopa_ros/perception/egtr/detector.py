@@ -35,7 +35,9 @@ class EgtrDetector:
         device = pick_device(config.device)
         self._model, self._run = model, make_runner(model.to(device).eval(), device, config.detector)
         self.prepare = Preprocessor(*IMAGENET, device)
-        numbered = [[f"{kind} {i}" for i in range(n)] for kind, n in zip(("class", "predicate"), model.counts, strict=True)]
+        numbered = [
+            [f"{kind} {i}" for i in range(n)] for kind, n in zip(("class", "predicate"), model.counts, strict=True)
+        ]
         self.classes, self.predicates = VOCABULARIES.get(model.counts, numbered)
         self.description = f"RT-DETR-EGTR ({len(self.classes)} classes) on {self._run.description}"
 
@@ -59,7 +61,9 @@ class EgtrDetector:
             best, winners = torch.stack((predicates * connected).max(2)).cpu().numpy()
             strength = best * scores[:, None] * scores
             np.fill_diagonal(strength, -1)
-            order = np.argsort(-strength, axis=None, kind="stable")[: min(config.max_relations, len(keep) * (len(keep) - 1))]
+            order = np.argsort(-strength, axis=None, kind="stable")[
+                : min(config.max_relations, len(keep) * (len(keep) - 1))
+            ]
             relations = [
                 Relation2D(s, o, self.predicates[int(winners[s, o])], float(strength[s, o]))
                 for s, o in (divmod(pair, len(keep)) for pair in order.tolist())

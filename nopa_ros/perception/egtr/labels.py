@@ -9,9 +9,7 @@ SCANNET_CLASSES = _names(
     "bathtub bed bookshelf cabinet chair counter curtain desk door floor otherfurniture picture refridgerator "
     "shower_curtain sink sofa table toilet wall window "
 )
-SCANNET_PREDICATES = _names(
-    "attached_to build_in connected_to hanging_on part_of standing_on supported_by "
-)
+SCANNET_PREDICATES = _names("attached_to build_in connected_to hanging_on part_of standing_on supported_by ")
 GENOME_CLASSES = _names(
     "airplane animal arm bag banana basket beach bear bed bench bike bird board boat book boot bottle bowl box boy "
     "branch building bus cabinet cap car cat chair child clock coat counter cow cup curtain desk dog door drawer "

@@ -11,7 +11,9 @@ from nopa_ros.perception.egtr.weights import detector_config
 
 
 def _mlp(width: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(nn.Linear(2 * width, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, outputs))
+    return nn.Sequential(
+        nn.Linear(2 * width, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, outputs)
+    )
 
 
 class RelationHead(nn.Module):
@@ -24,7 +26,9 @@ class RelationHead(nn.Module):
         self.rel_predictor_gate = nn.Linear(2 * width, 1)
         self.rel_predictor, self.connectivity_layer = _mlp(width, predicates), _mlp(width, 1)
         self.triplet_dist: Tensor
-        self.register_buffer("triplet_dist", torch.zeros(classes + 1, classes + 1, predicates), persistent=frequency_bias)
+        self.register_buffer(
+            "triplet_dist", torch.zeros(classes + 1, classes + 1, predicates), persistent=frequency_bias
+        )
 
     def roles(self, queries: list[Tensor], keys: list[Tensor], hidden: Tensor) -> Tensor:
         """(Q, 2, L + 1, width): each query as a subject and as an object, at each layer and at the output."""
@@ -37,7 +41,9 @@ class RelationHead(nn.Module):
         subjects, objects = roles.unbind(1)
         subject_gate, object_gate = self.rel_predictor_gate.weight[0].chunk(2)
         gates = ((subjects @ subject_gate)[:, None] + objects @ object_gate + self.rel_predictor_gate.bias).sigmoid()
-        pairs = torch.cat([torch.einsum("ijl,ilw->ijw", gates, subjects), torch.einsum("ijl,jlw->ijw", gates, objects)], 2)
+        pairs = torch.cat(
+            [torch.einsum("ijl,ilw->ijw", gates, subjects), torch.einsum("ijl,jlw->ijw", gates, objects)], 2
+        )
         logits = self.rel_predictor(pairs) + self.triplet_dist[classes[:, None], classes]
         return logits.sigmoid(), self.connectivity_layer(pairs).sigmoid()
 

@@ -1,0 +1,141 @@
+"""The sync node's intake on real tf2_ros, message_filters and DDS, with a camera played by the test."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from live import need_full_ros
+from rig import LINK, REFUSALS, SPELLINGS, START_NS, Rig, assert_crate
+from support import fuse
+
+need_full_ros()
+from rclpy.qos import qos_profile_sensor_data  # noqa: E402
+
+from nopa_ros import load_config  # noqa: E402
+from nopa_ros.core.errors import FrameError  # noqa: E402
+from nopa_ros.core.tally import Tally  # noqa: E402
+from nopa_ros.ros.intake import Intake  # noqa: E402
+from nopa_ros.ros.messages import make  # noqa: E402
+from nopa_ros.ros.node import LATCHED, NopaNode  # noqa: E402
+from nopa_ros.simulation.solids import yaw_matrix  # noqa: E402
+
+COLOR, DEPTH, MS = "/cam/color/image_raw", "/cam/depth/image_raw", 10**6
+
+
+class Bench:
+    def __init__(self, robot, rig=SPELLINGS["plain"], settings=(), qos=()):
+        self.robot, self.rig, self.frames, self.drops, self.counts = robot, rig, [], Tally(), Counter()
+        for topic, message in rig.messages(make, 1).items():
+            robot.publisher(type(message), topic, dict(qos).get(topic, LATCHED if "static" in topic else 50))
+        self.settings = {"live.tf_wait_s": 0.4, **dict(rig.settings), **dict(settings)}
+
+    def connect(self, wait=True):
+        self.node = NopaNode("intake", config=load_config(self.settings))
+        self.intake = Intake(self.node, self.counts, self.drops, Tally(), self._take)
+        self.robot.executor.add_node(self.node)
+        self.robot.until(lambda: not wait or all(p.get_subscription_count() for p in self.robot.publishers.values()))
+        self.robot.spin(0.15)
+        return self
+
+    def _take(self, ready):
+        try:
+            self.frames.append(ready.build(len(self.frames)))
+        except FrameError as error:
+            self.drops.add_error(error)
+
+    def send(self, at_ns, only=lambda topic: True, rig=None):
+        for topic, message in (rig or self.rig).messages(make, START_NS + at_ns).items():
+            if only(topic):
+                self.robot.publishers[topic].publish(message)
+        self.robot.spin(0.02)
+
+    def play(self, count, start_ns=0):
+        total = len(self.frames) + self.drops.counts.total()
+        for i in range(count):
+            self.send(start_ns + 200 * i * MS)
+            self.robot.until(lambda i=i: len(self.frames) + self.drops.counts.total() > total + i, 10)
+
+
+@pytest.mark.parametrize("name", SPELLINGS)
+def test_every_spelling_gives_the_same_graph(robot, name):
+    (bench := Bench(robot, rig := SPELLINGS[name]).connect()).play(4)
+    assert len(bench.frames) == 4
+    assert_crate(fuse((frame, rig.detections) for frame in bench.frames).graph(), 0.02 if rig.holes[0] else 0.012)
+
+
+@pytest.mark.parametrize("name", REFUSALS)
+def test_what_cannot_work_is_refused_by_name(robot, name):
+    (bench := Bench(robot, REFUSALS[name][0]).connect()).play(2)
+    assert not bench.frames and REFUSALS[name][1] in bench.drops.commonest()
+
+
+def test_latched_camera_info_from_before_the_start_and_a_change_to_it(robot):
+    bench = Bench(robot, qos={f"/cam/{kind}/camera_info": LATCHED for kind in ("color", "depth")})
+    bench.send(0, lambda topic: "info" in topic)
+    bench.connect().send(0, lambda topic: "info" not in topic)
+    robot.until(lambda: bench.frames)
+    bench.send(0, lambda topic: "info" in topic, Rig(camera=replace(bench.rig.camera, fx=400.0)))
+    robot.spin(0.2)
+    bench.send(200 * MS, lambda topic: "info" not in topic)
+    robot.until(lambda: len(bench.frames) == 2)
+    assert [frame.camera.fx for frame in bench.frames] == [525, 400]
+
+
+def test_a_best_effort_camera_works_and_an_incompatible_override_is_named(robot):
+    bench = Bench(robot, qos=dict.fromkeys((COLOR, DEPTH), qos_profile_sensor_data)).connect()
+    robot.until(lambda: bench.frames, meanwhile=lambda: bench.send(bench.counts["color"] * 100 * MS))
+    bench.settings["live.reliability"] = "reliable"
+    robot.until(lambda intake=bench.connect(wait=False).intake: "incompatible QoS" in intake.stall())
+
+
+def test_stamps_far_apart_are_reported_with_their_offset(robot):
+    bench = Bench(robot, Rig(depth_lag_ns=10_000 * MS)).connect()
+    bench.send(0)
+    robot.until(lambda: "depth is stamped +10.000 s from colour" in bench.intake.stall())
+
+
+def test_late_tf_is_waited_for_and_read_at_the_images_stamp(robot):
+    bench = Bench(robot, settings={"live.tf_wait_s": 5}).connect()
+    bench.send(0, lambda topic: "tf" in topic)
+    bench.send(50 * MS, lambda topic: "tf" not in topic)
+    robot.until(lambda: bench.counts["paired"])
+    assert not bench.frames
+    turned = LINK.copy()
+    turned[:3, :3] = yaw_matrix(0.15)  # 1 rad/s
+    robot.publishers["/tf"].publish(bench.rig.transforms(make, START_NS + 150 * MS, ("map", "link", turned)))
+    np.testing.assert_allclose(
+        robot.until(lambda: bench.frames)[0].world_T_camera[:3, 2], (np.cos(0.05), np.sin(0.05), 0), atol=1e-6
+    )
+
+
+@pytest.mark.parametrize(
+    ("at_ns", "words"),
+    [
+        (-15_000 * MS, "15.200 s before the latest TF; are the camera"),
+        (60_000 * MS, "use_sim_time"),
+        (-START_NS, "stamped 0"),
+    ],
+)
+def test_a_skewed_clock_drops_the_frame_at_once(robot, at_ns, words):
+    (bench := Bench(robot, settings={"live.tf_wait_s": 10}).connect()).play(2)
+    bench.send(at_ns, lambda topic: "tf" not in topic)
+    robot.until(lambda: words in bench.drops.commonest(), 5)
+
+
+def test_a_looping_bag_pairs_as_well_on_every_lap(robot):
+    """Colour twice as often as depth, over more than tf2's 10 s, with /tf_static only once."""
+    bench = Bench(robot, Rig(camera=SPELLINGS["plain"].camera.fitted_to(64, 48))).connect()
+    bench.send(0, lambda topic: "static" in topic)
+    for lap in range(1, 4):
+        for i in range(80):
+            bench.send(i * 200 * MS, lambda topic, i=i: "static" not in topic and (topic != DEPTH or i % 2))
+        robot.until(lambda lap=lap: len(bench.frames) == 40 * lap, 5)
+
+
+def test_missing_static_tf_is_named_and_recovered_from(robot):
+    bench = Bench(robot).connect()
+    bench.send(0, lambda topic: "static" not in topic)
+    robot.until(lambda: "TF does not connect 'optical' to 'map' (it has: link, map)" in bench.intake.stall())
+    bench.play(1, 200 * MS)
+    assert len(bench.frames) == 1
