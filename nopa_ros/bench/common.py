@@ -35,6 +35,17 @@ def hardware(config: Config) -> Figures:
     }
 
 
+def resident_mb(pid: int) -> float:
+    """Of a process and those that it started. Linux only; 0 elsewhere."""
+    with suppress(OSError):
+        pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
+        children = [
+            child for file in Path(f"/proc/{pid}/task").glob("*/children") for child in file.read_text().split()
+        ]
+        return pages * os.sysconf("SC_PAGE_SIZE") / 2**20 + sum(resident_mb(int(child)) for child in children)
+    return 0.0
+
+
 @cache
 def room_walk() -> list[Sample]:
     """One walk through a simulated room: 160 frames of 640x480, with noisy detections."""

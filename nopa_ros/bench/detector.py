@@ -1,5 +1,6 @@
-"""The detectors on a 640x480 image against their stock forms. The weights are random, which does not change the time."""
+"""The detectors on a 640x480 image against their stock forms. Random weights take the same time as real ones."""
 
+import logging
 import os
 import tempfile
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from unittest.mock import patch
 
 import numpy as np
 import torch
+import transformers
 from transformers import DetrConfig, DetrForObjectDetection, DetrImageProcessor
 
 from nopa_ros.bench.common import Figures, milliseconds, room_walk
@@ -54,7 +56,7 @@ def _compare(config: Config, repeats: int) -> Figures:
         variants["float16, compiled "] = half.changed({"detector.backend": "compile"})
     else:
         variants["float32 "] = config.changed({"detector.half_precision": "off"})
-    egtr, figures = Egtr(EGTR_CONFIG).to(device).eval(), {}
+    egtr, figures = Egtr(EGTR_CONFIG).to(device).eval(), Figures()
     for name, variant in variants.items():
         ours = EgtrDetector(egtr, variant)
         figures[f"RT-DETR-EGTR {name}ms"] = _timed(ours, picture, variant, repeats)
@@ -86,5 +88,7 @@ def _compare(config: Config, repeats: int) -> Figures:
 
 
 def measure(config: Config, full: bool) -> Figures:
+    logging.getLogger("nopa").setLevel(logging.WARNING)
+    transformers.logging.set_verbosity_error()
     with tempfile.TemporaryDirectory() as cache, patch.dict(os.environ, XDG_CACHE_HOME=cache):
         return _compare(config, 30 if full else 5)

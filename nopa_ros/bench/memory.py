@@ -1,23 +1,13 @@
 """Memory for each object, and over a long run in one room."""
 
-import gc
 import os
 import tracemalloc
-from pathlib import Path
 
-import numpy as np
-
-from nopa_ros.bench.common import Figures, looped, milliseconds, one_thread, room_walk
+from nopa_ros.bench.common import Figures, looped, milliseconds, one_thread, resident_mb, room_walk
 from nopa_ros.bench.growth import large_map
 from nopa_ros.config import Config
 from nopa_ros.fusion.scene_map import SceneMap
 from nopa_ros.mapper import Mapper
-
-
-def _resident_mb() -> float:
-    gc.collect()
-    status = Path("/proc/self/statm")
-    return int(status.read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20 if status.exists() else np.nan
 
 
 def measure(config: Config, full: bool) -> Figures:
@@ -33,7 +23,7 @@ def measure(config: Config, full: bool) -> Figures:
     with one_thread():
         for _ in range(10):
             times = milliseconds(mapper.add, looped(samples, frames // 10, mapper.frames))
-            tenths.append((len(mapper.graph().objects), float(times.mean()), _resident_mb()))
+            tenths.append((len(mapper.graph().objects), float(times.mean()), resident_mb(os.getpid())))
     first, last = tenths[1], tenths[-1]
     return {
         "KB an object, with its snapshot": size / objects / 1024,

@@ -25,7 +25,7 @@ def _times(path: Path, config: Config, repeats: int) -> tuple[float, float]:
 
 
 def measure(config: Config, full: bool) -> Figures:
-    figures = {}
+    figures = Figures()
     with tempfile.TemporaryDirectory() as folder, one_thread():
         (scan,) = write_dataset(Path(folder) / "rooms", [0], 320 if full else 120, lens(640, 480))
         source = open_source(scan, config)

@@ -53,7 +53,7 @@ def summary(graph: "SceneGraph") -> str:
     return "\n".join(
         [
             f"{stats['frames_fused']} frames fused" + (f"; dropped: {drops}" if drops else ""),
-            f"{stats['detector']}: {stats['detector_ms_mean']:.1f} ms a frame; fusion: {stats['fusion_ms_mean']:.2f} ms",
+            "{detector}: {detector_ms_mean:.1f} ms a frame; fusion: {fusion_ms_mean:.2f} ms".format_map(stats),
             f"{len(graph.objects)} objects and {len(graph.relations)} relations in the frame {graph.frame_id!r}",
             printable(", ".join(f"{number} {label}" for label, number in labels.most_common(15)))
             + (", ..." if len(labels) > 15 else ""),

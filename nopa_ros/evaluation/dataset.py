@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -68,6 +68,7 @@ class Dataset:
         if layout is None:
             raise NopaError(f"{root} is not a data set: it has neither a 3DSSG_subset nor a ReplicaSSG folder")
         self.root, self.name, self._layout = root, layout.name, layout
+        self.truth = lru_cache(maxsize=200)(self._read_truth)  # a sweep scores each scan many times
         with _json(root / layout.folder / layout.class_map) as names:
             self.classes: list[str] = list(names[f"{layout.list_prefix}_list"])
             self.predicates: list[str] = list(names[f"{layout.list_prefix}_rel"])
@@ -97,7 +98,8 @@ class Dataset:
 
     @cached_property
     def _relations(self) -> dict[str, list[tuple[int, int, str]]]:
-        folder, found = self.root / self._layout.folder, defaultdict(list)
+        folder = self.root / self._layout.folder
+        found: dict[str, list[tuple[int, int, str]]] = defaultdict(list)
         filtered = folder / "relationships20.json"
         with _json(filtered if filtered.exists() else folder / "relationships.json") as record:
             for scan in record["scans"]:
@@ -106,7 +108,7 @@ class Dataset:
                 ]
         return found
 
-    def truth(self, scan: str) -> Truth:
+    def _read_truth(self, scan: str) -> Truth:
         if scan not in self._labels:
             raise NopaError(f"{self.root / self._layout.objects} has no scan {scan}")
         labels, path = self._labels[scan], self.scan_path(scan) / "labels.instances.annotated.v2.ply"

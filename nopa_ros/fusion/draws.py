@@ -20,7 +20,7 @@ class Draw(NamedTuple):
     contrast: Tensor  #: (S,) sums to the share of the ring in a set of samples, less a part of the share inside
     quantiles: Tensor  #: (n,) rising evenly over (0, 1)
     middles: Tensor  #: a few more of the same, for a median
-    lottery: Tensor  #: (n,) the quantiles from a random start: a run of slots is an even sample, where a random choice is not
+    lottery: Tensor  #: (n,) the quantiles from a random start: unlike a random choice, a run is an even sample
     dither: Tensor  #: one number from 4 to 5, which moves the edges of bands of depth from frame to frame
     partners: Tensor  #: a permutation of 2n
 

@@ -74,7 +74,7 @@ class Snapshots:
         if config.geometric_relations == "on" or (config.geometric_relations == "auto" and not scene.has_relations):
             taken = {relation[:2] for relation in relations}
             relations += [found for found in geometric_relations(objects, extents, particles) if found[:2] not in taken]
-        heirs, ids = {}, {item.id for item in objects}
+        heirs, ids = dict[int, int](), {item.id for item in objects}
         for old, heir in reversed(scene.merged.items()):
             heirs[old] = heirs.get(heir, heir)
         return objects, relations, {old: heir for old, heir in heirs.items() if heir in ids}

@@ -1,4 +1,4 @@
-"""The objects of a map, as columns. Particles live on the device; the few numbers that steer the update, on the host."""
+"""The objects of a map, as columns. Particles live on the device; the numbers that steer the update, on the host."""
 
 from collections.abc import Sequence
 

@@ -63,7 +63,7 @@ class View:
     def __init__(self, frame: Frame, map_T_camera: np.ndarray, config: FusionConfig, device: torch.device) -> None:
         self._frame, self._config, self.device = frame, config, device
         self._lens = lens = _lens(frame.depth_camera)
-        self._depth = upload(np.require(frame.depth_m, np.float32, "CW")[None, None], device)
+        self._depth = upload(np.require(frame.depth_m, np.float32, ["C", "W"])[None, None], device)
         self.focal, self.max_depth = lens.focal, constant(config.max_depth_m)
         rows = np.empty((13, 5), np.float32)
         rows[:3, :4] = map_T_camera[:3] @ lens.to_ray

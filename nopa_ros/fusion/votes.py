@@ -1,4 +1,4 @@
-"""Sparse relation votes, affinity clusters, propagation and the majority vote (section 5.3). All keys are object ids."""
+"""Sparse relation votes, affinity clusters, propagation and the majority vote (section 5.3). Keys are object ids."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator

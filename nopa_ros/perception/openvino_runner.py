@@ -27,7 +27,7 @@ log = logging.getLogger("nopa")
 
 def _fingerprint(model: nn.Module) -> str:
     """Changes with the weights, the architecture, and the libraries that do the export."""
-    configs = [module.config.to_json_string() for module in model.children() if hasattr(module, "config")]
+    configs = [repr(module.config) for module in model.children() if hasattr(module, "config")]
     digest = hashlib.sha256(repr([model, configs, *map(version, ("openvino", "transformers", "torch"))]).encode())
     for tensor in model.state_dict().values():
         digest.update(tensor.contiguous().numpy().data)

@@ -20,7 +20,7 @@ class Preprocessor:
 
     def __call__(self, rgb: np.ndarray, size: tuple[int, int]) -> Tensor:
         """(1, 3, height, width) float32. The image crosses to the device as bytes, a quarter of the size."""
-        pixels = torch.from_numpy(np.require(rgb, requirements="CW")).to(self._device).permute(2, 0, 1)[None]
+        pixels = torch.from_numpy(np.require(rgb, requirements=["C", "W"])).to(self._device).permute(2, 0, 1)[None]
         if rgb.shape[:2] != size:
             pixels = interpolate(pixels.float(), size, mode="bilinear", antialias=True).round_()
         return torch.addcmul(self._offset, pixels, self._gain).contiguous()

@@ -42,9 +42,10 @@ class _Line(_Model):
     relations: list[_Relation] | None = None
 
     def graph(self) -> SceneGraph2D:
-        relations = self.relations and [Relation2D(r.subject, r.object, r.predicate, r.score) for r in self.relations]
+        relations = [Relation2D(r.subject, r.object, r.predicate, r.score) for r in self.relations or ()]
         labels, scores = [item.label for item in self.objects], [item.score for item in self.objects]
-        return SceneGraph2D.of(labels, scores, [item.box for item in self.objects], relations)  # type: ignore[arg-type]
+        boxes = [item.box for item in self.objects]
+        return SceneGraph2D.of(labels, scores, boxes, None if self.relations is None else relations)
 
 
 class RecordedDetector:

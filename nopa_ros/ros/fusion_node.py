@@ -111,7 +111,7 @@ class FusionNode(NopaNode):
         if self._paused:
             return "paused; call the resume service"
         if self._frames and self._graphs and not self._health.counts["fused"]:
-            return "no 2D scene graph has the header of a frame; a detector must copy the header of the image that it answers"
+            return "no 2D scene graph matches a frame; a detector must copy the header of the image that it answers"
         if self._frames and not self._health.counts["graphs"]:
             return f"no answer from a detector on {GRAPH_2D}"
         return "no frames from the sync node; its diagnostics say why"

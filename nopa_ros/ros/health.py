@@ -70,7 +70,10 @@ class Health:
         self._publisher.publish(report)
 
         ok = level == DiagnosticStatus.OK
-        line = f"{message} ({', '.join(f'{k} {v}' for k, v in values.items() if k.endswith(('_hz', '_ms')) or 'dropped' in k)})"
+        figures = [
+            f"{key} {value}" for key, value in values.items() if key.endswith(("_hz", "_ms")) or "dropped" in key
+        ]
+        line = f"{message} ({', '.join(figures)})"
         if not ok and now - self._logged >= _LOG_PERIOD_S:
             self._node.get_logger().warning(line)
             self._logged, self._was_ok = now, False

@@ -73,7 +73,7 @@ class Intake:
                 self._wires[wire] = self._node.create_subscription(message_class(wire.kind), wire.topic, receive, qos)
 
     def _restart_pairing(self) -> None:
-        """The synchroniser evicts its oldest stamp, so leftovers from before a rewind would push out every new image."""
+        """The synchroniser evicts its oldest stamp, so leftovers from before a rewind would push out new images."""
         config = self._node.config
         self._filters = {"color": SimpleFilter(), "depth": SimpleFilter()}
         queue = _QUEUE if config.live.drop_frames else _LOSSLESS_QUEUE
@@ -140,7 +140,7 @@ class Intake:
                 )
         for stream, topic in (("color", self.topics.color), ("depth", self.topics.depth)):
             if self._quiet(stream):
-                return f"no images on {topic}; is the driver running or the bag playing? Large images need config/fastdds.xml"
+                return f"no images on {topic}; is the driver running, or the bag playing?"
         if self._quiet("paired") and len(self._stamps) == 2:
             return unpaired_message(self._stamps["depth"] - self._stamps["color"], self._node.config.camera.sync_slop_s)
         return self._drops.commonest() or "waiting for TF"

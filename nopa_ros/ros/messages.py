@@ -93,9 +93,12 @@ def from_vision_msgs(message: Any) -> Any:
     for detection in message.detections:
         if detection.results:
             best = max((result.hypothesis for result in detection.results), key=lambda hypothesis: hypothesis.score)
-            centre, half = detection.bbox.center.position, np.array([detection.bbox.size_x, detection.bbox.size_y]) / 2
-            with np.errstate(all="ignore"):
-                box = np.r_[(centre.x, centre.y) - half, (centre.x, centre.y) + half].astype(np.float32)
+            centre, half_x, half_y = (
+                detection.bbox.center.position,
+                detection.bbox.size_x / 2,
+                detection.bbox.size_y / 2,
+            )
+            box = np.array([centre.x - half_x, centre.y - half_y, centre.x + half_x, centre.y + half_y], np.float32)
             objects.append(msg.Object2D(label=best.class_id, score=min(max(best.score, 0.0), 1.0), box=box))
     return msg.SceneGraph2D(header=message.header, objects=objects)
 

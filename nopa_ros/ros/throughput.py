@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from nopa_ros.bench.common import Figures, Sample
+from nopa_ros.bench.common import Figures, Sample, resident_mb
 from nopa_ros.checks import ros_is_sourced
 from nopa_ros.config import Config
 from nopa_ros.core.errors import NopaError
@@ -26,7 +26,7 @@ from nopa_ros.sources.playback import driver_messages
 _RATE_HZ, _WARM_UP = 30, 60
 
 
-def _stream(samples: list[Sample], count: int, done: dict[int, float]) -> dict[int, float]:
+def _stream(samples: list[Sample], count: int, done: dict[int, float], halfway: Callable[[], None]) -> dict[int, float]:
     """Plays the camera. Returns when each frame was sent, by stamp, and fills `done` likewise."""
     import rclpy
     from rclpy.executors import SingleThreadedExecutor
@@ -56,6 +56,8 @@ def _stream(samples: list[Sample], count: int, done: dict[int, float]) -> dict[i
     for index in range(count):
         frame = replace(samples[index % len(samples)][0], stamp_ns=_stamp_ns(index))
         outgoing = driver_messages(make, frame, "map", first=not index)
+        if index == count // 2:
+            halfway()
         spin(start + index / _RATE_HZ)
         sent[frame.stamp_ns] = time.monotonic()
         for topic, message in outgoing.items():
@@ -80,7 +82,7 @@ def measure(config: Config, full: bool) -> Figures:
     os.environ |= {"ROS_DOMAIN_ID": str(60 + secrets.randbelow(40)), "ROS_STATIC_PEERS": "", **transport_environment()}
     os.environ |= {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
     os.environ |= {"ROS_LOCALHOST_ONLY": "1"} if os.environ.get("ROS_DISTRO") == "humble" else {}
-    samples, count = walk(seed=0, frames=300, camera=lens(640, 480)), _WARM_UP + (1800 if full else 300)
+    samples, count = walk(seed=0, frames=300, camera=lens(640, 480)), _WARM_UP + (5400 if full else 300)
     done: dict[int, float] = {}
     with tempfile.TemporaryDirectory() as folder:
         detections = Path(folder) / "detections.jsonl"
@@ -95,15 +97,20 @@ def measure(config: Config, full: bool) -> Figures:
         )
         rclpy.init(args=[])
         try:
-            sent = list(_stream(samples, count, done).items())[_WARM_UP:]
+            memory = []
+            times = _stream(samples, count, done, lambda: memory.append(resident_mb(launch.pid)))
+            sent, gained = list(times.items())[_WARM_UP:], resident_mb(launch.pid) - memory[0]
         finally:
             launch.send_signal(signal.SIGINT)
             launch.wait()
             rclpy.try_shutdown()
     latency = 1000 * np.array([done[stamp] - at for stamp, at in sent if stamp in done] or [np.nan])
+    tenths = np.array_split(latency, min(10, len(latency)))
     return {
         "frames sent at 30 Hz": len(sent),
         "percent fused": 100 * sum(stamp in done for stamp, _ in sent) / len(sent),
         "camera to map, median ms": float(np.median(latency)),
         "camera to map, p99 ms": float(np.percentile(latency, 99)),
+        "median in the last tenth over the first": float(np.median(tenths[-1]) / np.median(tenths[0])),
+        "MB gained by the nodes in the second half": gained,
     }

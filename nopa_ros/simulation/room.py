@@ -18,15 +18,15 @@ FURNITURE: dict[str, list[Part]] = {
     "couch": [
         ("box", 0, 0, 0.05, 2.0, 0.85, 0.38),
         ("box", 0, 0.34, 0.43, 2.0, 0.17, 0.42),
-        *(("box", x, -0.08, 0.43, 0.16, 0.68, 0.18) for x in (-0.92, 0.92)),  # type: ignore[list-item]
+        *(("box", x, -0.08, 0.43, 0.16, 0.68, 0.18) for x in (-0.92, 0.92)),
     ],
     "table": [("cylinder", 0, 0, 0.71, 1.15, 1.15, 0.04), ("cylinder", 0, 0, 0, 0.12, 0.12, 0.71)],
     "desk": [("box", 0, 0, 0.69, 1.5, 0.65, 0.04), *_legs(1.4, 0.55, 0.69)],
     "chair": [("box", 0, 0, 0.42, 0.42, 0.42, 0.05), ("box", 0, 0.19, 0.6, 0.42, 0.04, 0.28), *_legs(0.37, 0.37, 0.42)],
     "cabinet": [("box", 0, 0, 0, 1.6, 0.42, 0.6)],
     "shelf": [
-        *(("box", 0, 0, z, 0.9, 0.32, 0.03) for z in (0.02, 0.55, 1.08, 1.6)),  # type: ignore[list-item]
-        *(("box", x, 0, 0, 0.03, 0.32, 1.63) for x in (-0.45, 0.45)),  # type: ignore[list-item]
+        *(("box", 0, 0, z, 0.9, 0.32, 0.03) for z in (0.02, 0.55, 1.08, 1.6)),
+        *(("box", x, 0, 0, 0.03, 0.32, 1.63) for x in (-0.45, 0.45)),
         ("box", 0, 0.15, 0, 0.9, 0.02, 1.63),
     ],
     "plant": [("cylinder", 0, 0, 0, 0.32, 0.32, 0.4), ("ball", 0, 0, 0.38, 0.6, 0.6, 0.85)],
@@ -70,7 +70,8 @@ class Room:
         self.relations: list[tuple[int, int, str]] = []
         self._next_id = 1
         self.half_size = rng.uniform(2.9, 3.4, 2)
-        self._add(Item("floor", [("box", 0, 0, -0.1, *(2 * self.half_size), 0.1)], np.zeros(3)))
+        width, depth = 2 * self.half_size
+        self._add(Item("floor", [("box", 0, 0, -0.1, width, depth, 0.1)], np.zeros(3)))
         for side, furnish in enumerate(rng.permutation(4)):
             reach, length = np.roll(self.half_size, 1 - side % 2)
             yaw = side * np.pi / 2

@@ -59,7 +59,7 @@ class Sensor:
         rng, noise = self._rng, float(self.noisy if noisy is None else noisy)
         size, areas = np.array([self.camera.width, self.camera.height] * 2), np.bincount(ids.ravel())
         row_of: dict[int, int] = {}
-        labels, boxes = [], []
+        labels, boxes = list[str](), list[np.ndarray]()
         for key, window in enumerate(ndimage.find_objects(ids), 1):
             if window and areas[key] > ids.size / 1200 and self.room.items[key].label in FURNITURE:
                 if rng.random() < 0.25 * noise:

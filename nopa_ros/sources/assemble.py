@@ -13,7 +13,7 @@ from nopa_ros.core.pose import BODY_T_OPTICAL, level_frame, pose_matrix
 from nopa_ros.core.tally import Tally
 from nopa_ros.sources.calibration import camera_from_info, register_depth, undistort_depth
 from nopa_ros.sources.images import color_from_message, depth_from_message, file_shape
-from nopa_ros.sources.topics import CameraTopics
+from nopa_ros.sources.topics import CameraTopics, is_rectified
 
 #: (target frame, source frame, stamp) to target_T_source; raises FrameError.
 Lookup = Callable[[str, str, int], np.ndarray]
@@ -96,10 +96,10 @@ class FrameAssembler:
         with _blaming(topics.depth):
             depth_m = depth_from_message(depth, hasattr(depth, "format"), self._config.depth_scale)
         with _blaming(topics.color_info):
-            camera = camera_from_info(infos[topics.color_info], shape, "rect" in _name(topics.color), self.notes)
+            camera = camera_from_info(infos[topics.color_info], shape, is_rectified(topics.color), self.notes)
         with _blaming(topics.depth_info or topics.depth):
             if topics.depth_info:
-                rectified = "rect" in _name(topics.depth)
+                rectified = is_rectified(topics.depth)
                 depth_camera = camera_from_info(infos[topics.depth_info], depth_m.shape, rectified, self.notes)
             else:
                 depth_camera = camera.fitted_to(depth_m.shape[1], depth_m.shape[0])
@@ -107,8 +107,3 @@ class FrameAssembler:
         if color_T_depth is not None:
             depth_m = register_depth(depth_m, depth_camera, color_T_depth)
         return Frame(index, stamp_ns(color), rgb, depth_m, camera, depth_camera, world_T_camera, self.frame_of(color))
-
-
-def _name(topic: str) -> str:
-    """The end of a topic, where `rect` marks a rectified image."""
-    return "/".join(topic.removesuffix("/compressed").removesuffix("/compressedDepth").split("/")[-2:])

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from os.path import commonprefix
+from os.path import commonpath
+from pathlib import Path
 
 from nopa_ros.config import CameraConfig
 from nopa_ros.core.errors import NopaError
@@ -23,6 +24,11 @@ class CameraTopics:
 
 def _base(topic: str) -> str:
     return _TRANSPORT.sub("", topic)
+
+
+def is_rectified(topic: str) -> bool:
+    """By ROS's convention, such an image has `rect` in one of its last two names."""
+    return bool(re.search(r"(?<![a-z])rect[^/]*(/[^/]*)?$", _base(topic)))
 
 
 def _is_depth(topic: str) -> bool:
@@ -47,7 +53,7 @@ def _only(candidates: list[str], what: str, setting: str, everything: list[str])
 
 def _nearest(topic: str, others: list[str]) -> list[str]:
     """Those that share the longest namespace with `topic`."""
-    shared = [len(commonprefix([topic.split("/"), other.split("/")])) for other in others]
+    shared = [len(Path(commonpath([topic or "/", other])).parts) for other in others]
     return [other for other, length in zip(others, shared, strict=True) if length == max(shared)]
 
 

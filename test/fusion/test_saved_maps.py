@@ -102,7 +102,7 @@ def test_a_damaged_map_loads_or_is_refused(saved, data):
         assert all(np.isfinite(item.particles).all() for item in Mapper.load(broken).graph().objects)
 
 
-SAVER = "import sys; from pathlib import Path; from nopa_ros.outputs.map_file import *; path = Path(sys.argv[1]); state = read_map(path)\n"
+SAVER = "import sys; from nopa_ros.outputs.map_file import *; state = read_map(path := Path(sys.argv[1]))\n"
 
 
 def test_kill_9_during_a_save_leaves_the_last_whole_map(saved, tmp_path):

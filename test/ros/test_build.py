@@ -5,7 +5,7 @@ import pytest
 from live import PREFIX
 from support import ROOT
 
-CHECK = "import nopa_ros; from nopa_ros.msg import SceneGraph; import nopa_ros.ros.messages; print(nopa_ros.Relation.__name__, nopa_ros.__file__)"
+CHECK = "import nopa_ros.msg, nopa_ros.ros.messages; print(nopa_ros.Relation.__name__, nopa_ros.__file__)"
 
 
 @pytest.mark.parametrize("flags", [[], ["--symlink-install"]])

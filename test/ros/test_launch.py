@@ -99,7 +99,8 @@ def test_any_node_can_be_killed(robot):
     for name in ("sync_node", "detector_node", "fusion_node"):
         os.kill(launch.child(name), signal.SIGKILL)
         robot.spin(1)
-        driver.until(lambda before=fused(robot.graphs): fused(robot.graphs) > before + 30)
+        goal = fused(robot.graphs) + 30
+        driver.until(lambda goal=goal: fused(robot.graphs) > goal)
     assert [(item.id, item.first_seen) for item in robot.graphs[-1].objects] == [(0, first_seen)]
     assert launch.stop() == 0 and len(list((robot.folder / "maps").glob("*.nopa"))) == 1
 

@@ -31,7 +31,7 @@ class Feeder:
         self.robot, self.done = robot, robot.listen(Header, "/nopa/frame_done")
 
     def send(self, frame, graph=None, edit=lambda message: None):
-        """With a `graph` (or its message and topic), this is the detector too. Repeats the frame until it is answered."""
+        """With a `graph` (or its message and topic), this is the detector too. Repeats until answered."""
         head = playback.header(messages.make, frame.stamp_ns, frame.camera_name)
         outgoing = {
             "/nopa/frame": messages.frame_to_message(

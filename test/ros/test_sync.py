@@ -86,7 +86,8 @@ def test_a_best_effort_camera_works_and_an_incompatible_override_is_named(robot)
     bench = Bench(robot, qos=dict.fromkeys((COLOR, DEPTH), qos_profile_sensor_data)).connect()
     robot.until(lambda: bench.frames, meanwhile=lambda: bench.send(bench.counts["color"] * 100 * MS))
     bench.settings["live.reliability"] = "reliable"
-    robot.until(lambda intake=bench.connect(wait=False).intake: "incompatible QoS" in intake.stall())
+    bench.connect(wait=False)
+    robot.until(lambda: "incompatible QoS" in bench.intake.stall())
 
 
 def test_stamps_far_apart_are_reported_with_their_offset(robot):

@@ -52,7 +52,7 @@ def read_checkpoint(path: Path) -> tuple[dict[str, Any], dict[str, torch.Tensor]
         runs = sorted({file.parent.parent for file in checkpoints})
         if not runs:
             raise NopaError(
-                f"{path} holds neither a Hugging Face model's config.json nor RT-DETR-EGTR's checkpoints/epoch=NN-*.ckpt"
+                f"{path} has neither a Hugging Face config.json nor RT-DETR-EGTR's checkpoints/epoch=NN-*.ckpt"
             )
         if len(runs) > 1:
             raise NopaError(f"{path} holds several checkpoints; name one of: {', '.join(str(path / r) for r in runs)}")

@@ -1,5 +1,6 @@
 """Boxes and learned relations from RT-DETR-EGTR, with FROSS's pre- and post-processing."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -38,6 +39,8 @@ class EgtrDetector:
         numbered = [
             [f"{kind} {i}" for i in range(n)] for kind, n in zip(("class", "predicate"), model.counts, strict=True)
         ]
+        self.classes: Sequence[str]
+        self.predicates: Sequence[str]
         self.classes, self.predicates = VOCABULARIES.get(model.counts, numbered)
         self.description = f"RT-DETR-EGTR ({len(self.classes)} classes) on {self._run.description}"
 
