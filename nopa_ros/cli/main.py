@@ -1,6 +1,7 @@
 """The entry point: parses, dispatches, and turns errors into a message and an exit code."""
 
 import argparse
+import io
 import logging
 import os
 import sys
@@ -41,6 +42,8 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # labels may be in any script, and the locale ASCII
     log = logging.getLogger("nopa")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.handlers[0].setFormatter(logging.Formatter("nopa: %(message)s"))

@@ -22,9 +22,9 @@ def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
 
 
 def content_lines(text: str) -> Iterator[tuple[int, str]]:
-    """Numbered, stripped lines, without the blank ones and the `#` comments."""
+    """Numbered, stripped lines, without the blank ones and those that start with `#` or `//`."""
     for number, line in enumerate(text.split("\n"), 1):
-        if (line := line.strip()) and not line.startswith("#"):
+        if (line := line.strip()) and not line.startswith(("#", "//")):
             yield number, line
 
 

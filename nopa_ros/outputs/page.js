@@ -2,6 +2,7 @@
 const graph = JSON.parse(document.getElementById("data").textContent);
 const byId = new Map(graph.objects.map((item) => [item.id, item]));
 const MAX_LABELS = 120;
+const LABEL_ROOM_M = 0.45;
 const GAP = [null, null, null];
 
 // Plotly reads tags in its text, so everything from the graph goes through this.
@@ -64,17 +65,28 @@ function details(item) {
   return `<b>${name(item)}</b><br>score ${item.score.toFixed(2)}, seen ${item.sightings} times<br>at ${position}<br>${size} m`;
 }
 
+// The best items that have room for their text. Hovering shows the others.
+function uncrowded(items, placeOf) {
+  const chosen = [];
+  for (const item of [...items].sort((a, b) => b.score - a.score)) {
+    const at = placeOf(item);
+    const crowds = (other) => Math.hypot(...placeOf(other).map((value, axis) => value - at[axis])) < LABEL_ROOM_M;
+    if (chosen.length < MAX_LABELS && !chosen.some(crowds)) chosen.push(item);
+  }
+  return chosen;
+}
+
 function draw() {
   const objects = graph.objects.filter((item) => classes.has(item.label));
   const edges = graph.relations
     .map((edge) => ({ ...edge, from: byId.get(edge.subject), to: byId.get(edge.object) }))
     .filter((edge) => predicates.has(edge.predicate) && sources.has(edge.source))
     .filter((edge) => classes.has(edge.from.label) && classes.has(edge.to.label));
-  const best = (items) => [...items].sort((a, b) => b.score - a.score).slice(0, MAX_LABELS);
   const middle = (edge) => mix(edge.from.centroid, edge.to.centroid, 0.5);
   const outline = (item) => graph.edges.flatMap((corner, i) => (i % 2 ? [item.corners[corner], GAP] : [item.corners[corner]]));
   const painted = (pointsOf) => objects.flatMap((item) => Array(pointsOf(item)).fill(item.color));
   const top = (item) => [item.centroid[0], item.centroid[1], Math.max(...item.corners.map((corner) => corner[2]))];
+  const [named, captioned] = [uncrowded(objects, top), uncrowded(edges, middle)];
   const traces = [
     trace("particles", objects.flatMap((item) => item.particles),
       { mode: "markers", marker: { size: 1.6, color: painted((item) => item.particles.length) } }),
@@ -87,10 +99,10 @@ function draw() {
       hovertext: edges.map((edge) =>
         `${name(edge.from)} <b>${plain(edge.predicate)}</b> ${name(edge.to)}<br>score ${edge.score.toFixed(2)}, ${edge.source}`),
     }),
-    trace("relations", best(edges).map(middle),
-      { mode: "text", text: best(edges).map((edge) => plain(edge.predicate)), textfont: { size: 10, color: "#b6bcc7" } }),
-    trace("labels", best(objects).map(top),
-      { mode: "text", text: best(objects).map((item) => plain(item.label)), textfont: { size: 13, color: "#ffffff" } }),
+    trace("relations", captioned.map(middle),
+      { mode: "text", text: captioned.map((edge) => plain(edge.predicate)), textfont: { size: 10, color: "#b6bcc7" } }),
+    trace("labels", named.map(top),
+      { mode: "text", text: named.map((item) => plain(item.label)), textfont: { size: 13, color: "#ffffff" } }),
     trace("objects", objects.map((item) => item.centroid),
       { mode: "markers", marker: { size: 4, color: painted(() => 1) }, hoverinfo: "text", hovertext: objects.map(details) }),
   ].filter((item) => item.x.length && (item.name === "objects" || layers.has(item.name)));
@@ -99,12 +111,12 @@ function draw() {
     color: "#9aa1ad", gridcolor: "#2c303a", zerolinecolor: "#3a3f4b", showspikes: false,
   });
   const [xaxis, yaxis, zaxis] = ["x", "y", "z"].map(axis);
-  const camera = { eye: { x: 0.5, y: -1.7, z: 1.7 }, center: { x: 0, y: 0, z: -0.2 } };
+  const camera = { eye: { x: 0.35, y: -1.2, z: 1.35 }, center: { x: 0, y: 0, z: -0.2 } };
   const layout = {
     scene: { xaxis, yaxis, zaxis, camera, aspectmode: "data" }, uirevision: "keep",
     paper_bgcolor: "#16181d", showlegend: false, margin: { l: 0, r: 0, t: 0, b: 0 },
   };
-  const note = objects.length > MAX_LABELS ? `; the best ${MAX_LABELS} are labelled` : "";
+  const note = named.length < objects.length ? ". Hover or filter for the labels that have no room." : "";
   document.getElementById("summary").textContent =
     `${objects.length} objects, ${edges.length} relations, in ${graph.frame}${note}`;
   const buttons = [["toImage"], ["pan3d", "tableRotation", "resetCameraLastSave3d"]];

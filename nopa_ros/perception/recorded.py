@@ -1,10 +1,12 @@
 """2D scene graphs in a JSON Lines file: read back as a detector, or written from any detector."""
 
 import json
+import unicodedata
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from nopa_ros.config import DetectorConfig
 from nopa_ros.core.errors import FrameError, NopaError
@@ -14,7 +16,7 @@ from nopa_ros.core.graph2d import Relation2D, SceneGraph2D
 from nopa_ros.core.validation import explain
 from nopa_ros.perception.detector import Picture
 
-_Name = Annotated[str, Field(min_length=1, max_length=200)]
+_Name = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(partial(unicodedata.normalize, "NFKC"))]
 _STAMP_TOLERANCE_NS = 1000  # a stamp that went through a float64 is off by up to 128 ns
 
 

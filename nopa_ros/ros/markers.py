@@ -2,8 +2,10 @@
 
 import heapq
 import math
+from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from geometry_msgs.msg import Vector3
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
@@ -14,7 +16,8 @@ from nopa_ros.ros.messages import box_pose, point
 
 _MAX_OBJECTS = 500  # nearest to the camera: RViz slows down with every marker
 _PARTICLES = 32  # a marker's points are separate Python objects; the particles topic has them all
-_WHITE, _GREY = (1.0, 1.0, 1.0), (0.75, 0.78, 0.82)
+_LABEL_M, _LABEL_WIDTH_M = 0.13, 0.5
+_GREY = (0.75, 0.78, 0.82)
 
 
 def _marker(frame_id: str, layer: str, key: int, kind: int, color: Any, scale: Any, **fields: Any) -> Any:
@@ -38,36 +41,43 @@ def _text(frame_id: str, layer: str, key: int, text: str, at: Any, height: float
     return marker
 
 
-def _object_markers(item: SceneObject, frame_id: str, up: Any) -> list[Any]:
-    color, height = class_color(item.label), min(0.16, max(0.07, max(item.box.size) / 5))
-    dots = list(map(point, item.particles[:: -(-len(item.particles) // _PARTICLES) or 1].tolist()))
+def _shapes(item: SceneObject, frame_id: str) -> list[Any]:
+    color, step = class_color(item.label), -(-len(item.particles) // _PARTICLES) or 1
     corners = list(map(point, (UNIT_CORNERS * item.box.size).tolist()))
-    edges = [corners[end] for end in BOX_EDGES]
-    over = [centre + axis * (item.box.size[2] / 2 + height) for centre, axis in zip(item.box.center, up, strict=True)]
-    return [
-        *(
-            [_marker(frame_id, "particles", item.id, Marker.POINTS, color, (0.03, 0.03, 0.0), points=dots)]
-            if dots
-            else []
-        ),
-        _marker(
-            frame_id, "boxes", item.id, Marker.LINE_LIST, color, (0.01, 0.0, 0.0), points=edges, pose=box_pose(item)
-        ),
-        _text(frame_id, "labels", item.id, item.label, over, height, _WHITE),
-    ]
+    edges, dots = [corners[end] for end in BOX_EDGES], list(map(point, item.particles[::step].tolist()))
+    box = _marker(
+        frame_id, "boxes", item.id, Marker.LINE_LIST, color, (0.01, 0.0, 0.0), points=edges, pose=box_pose(item)
+    )
+    cloud = _marker(frame_id, "particles", item.id, Marker.POINTS, color, (0.03, 0.03, 0.0), points=dots)
+    return [box, cloud] if dots else [box]
+
+
+def _labels(objects: list[SceneObject], frame_id: str, up: np.ndarray) -> Iterator[Any]:
+    """Each over its box, in its class's colour, and a line higher for as long as another is in the way."""
+    placed = np.empty((len(objects), 3))
+    for count, item in enumerate(sorted(objects, key=lambda item: item.id)):
+        at = item.box.center + up * (item.box.size[2] / 2 + _LABEL_M)
+        offsets = placed[:count] - at
+        heights = offsets @ up
+        rise = 0.0
+        for height in np.sort(heights[np.square(offsets).sum(1) - np.square(heights) < _LABEL_WIDTH_M**2]).tolist():
+            rise = height + _LABEL_M if abs(height - rise) < _LABEL_M else rise
+        placed[count] = at + up * rise
+        yield _text(frame_id, "labels", item.id, item.label, placed[count].tolist(), _LABEL_M, class_color(item.label))
 
 
 class MarkerBuilder:
-    def __init__(self, up: list[float]) -> None:
+    def __init__(self, up: np.ndarray) -> None:
         self._up = up
         self._built: dict[SceneObject, list[Any]] = {}
 
     def build(self, graph: SceneGraph) -> Any:
         frame_id, here = graph.frame_id, graph.camera_path[-1].tolist() if len(graph.camera_path) else (0, 0, 0)
         near = heapq.nsmallest(_MAX_OBJECTS, graph.objects, key=lambda item: math.dist(item.centroid, here))
-        self._built = {item: self._built.get(item) or _object_markers(item, frame_id, self._up) for item in near}
+        self._built = {item: self._built.get(item) or _shapes(item, frame_id) for item in near}
         markers = [Marker(header=Header(frame_id=frame_id), action=Marker.DELETEALL)]
         markers += [marker for group in self._built.values() for marker in group]
+        markers += _labels(near, frame_id, self._up)
         centroids = {item.id: item.centroid for item in near}
         edges = [edge for edge in graph.relations if edge.subject in centroids and edge.object in centroids]
         for key, edge in enumerate(edges[: 4 * _MAX_OBJECTS]):

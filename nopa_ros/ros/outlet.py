@@ -27,7 +27,7 @@ class GraphOutlet:
         self._stamp_ns, self._unsent = 0, True
         self._converted: dict[SceneObject | Relation, Any] = {}
         self._graphs = node.create_publisher(msg.SceneGraph, "scene_graph", LATCHED)
-        markers = MarkerBuilder(level_frame(node.config.up_axis)[:, 2].tolist())
+        markers = MarkerBuilder(level_frame(node.config.up_axis)[:, 2])
         self._pictures: dict[Any, Callable[[SceneGraph], Any]] = {
             node.create_publisher(MarkerArray, "markers", LATCHED): markers.build,
             node.create_publisher(PointCloud2, "particles", LATCHED): lambda graph: messages.particle_cloud(

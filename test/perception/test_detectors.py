@@ -67,6 +67,12 @@ def test_a_bad_line_is_named(tmp_path, line, words):
         recorded(tmp_path, LINE, line)
 
 
+def test_comments_and_either_spelling_of_an_accent(tmp_path):
+    objects = [{"label": label, "score": 1, "box": [0, 0, 1, 1]} for label in ("canap\u00e9", " canape\u0301 ")]
+    detector = recorded(tmp_path, "// mine", "# too", {"frame": 0, "objects": objects})
+    assert detector.detect(Picture(None, 0, 0), DEFAULTS).labels == ["canap\u00e9"] * 2
+
+
 def test_mangled_recordings_read_or_are_refused(tmp_path):
     text = json.dumps(
         {**LINE, "stamp_ns": 5, "relations": [{"subject": 0, "object": 0, "predicate": "on", "score": 0.5}]}

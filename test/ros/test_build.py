@@ -1,8 +1,9 @@
 import os
 import subprocess
 
-import pytest
 from live import PREFIX
+
+import pytest
 from support import ROOT
 
 CHECK = "import nopa_ros.msg, nopa_ros.ros.messages; print(nopa_ros.Relation.__name__, nopa_ros.__file__)"

@@ -7,9 +7,10 @@ import subprocess
 import sys
 from itertools import count
 
+from live import need_full_ros, summary
+
 import numpy as np
 import pytest
-from live import need_full_ros, summary
 from rig import CENTRE, START_NS, VGA, Rig
 from support import NOPA, need
 

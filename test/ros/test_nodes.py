@@ -5,11 +5,13 @@ import resource
 import signal
 import sys
 from dataclasses import replace
+from itertools import combinations
+
+from live import PREFIX, summary
 
 import numpy as np
 import pytest
 from geometry_msgs.msg import Point, PoseStamped
-from live import PREFIX, summary
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 from rclpy.serialization import deserialize_message, serialize_message
@@ -94,6 +96,8 @@ def test_the_nodes_give_the_offline_graph_and_draw_and_answer_it(robot, scan):
     assert len({(m.ns, m.id) for m in markers}) == len(markers) == 3 * len(graph.objects) + 2 * len(graph.relations)
     assert {m.ns for m in markers} == {"particles", "boxes", "labels", "relations", "predicates"}
     assert all(m.color.a and m.scale.x and m.pose.orientation.w and m.header.frame_id == "map" for m in markers)
+    labels = [m.pose.position for m in markers if m.ns == "labels"]
+    assert all(np.hypot(a.x - b.x, a.y - b.y) > 0.49 or abs(a.z - b.z) > 0.129 for a, b in combinations(labels, 2))
     cloud = np.frombuffer(clouds[-1].data, "<f4").reshape(-1, 5)
     np.testing.assert_allclose(cloud[:, :3], np.vstack([item.particles for item in offline.objects]), atol=1e-4)
 

@@ -3,9 +3,10 @@
 from collections import Counter
 from dataclasses import replace
 
+from live import need_full_ros
+
 import numpy as np
 import pytest
-from live import need_full_ros
 from rig import LINK, REFUSALS, SPELLINGS, START_NS, Rig, assert_crate
 from support import fuse
 
