@@ -29,7 +29,7 @@ def kernel(x: np.ndarray, y: np.ndarray, variance: float) -> np.ndarray:
 
 
 def median_variance(union: np.ndarray, partners: np.ndarray) -> float:
-    return max(float(np.quantile(np.square(union - union[partners]).sum(1), 0.5, method="lower")), 1e-6)
+    return max(float(np.sort(np.square(union - union[partners]).sum(1))[(len(union) - 1) // 2]), 1e-6)
 
 
 def mmd(x: np.ndarray, y: np.ndarray, partners: np.ndarray) -> float:

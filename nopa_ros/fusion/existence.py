@@ -10,6 +10,7 @@ _MEMORY, _TRIAL_MEMORY = 30, 8  # plain views over which hits and misses fade
 _PLAIN_VIEW, _RANGE_SLACK = 0.3, 1.3  # share of particles shown; times the range of the farthest detection
 _PIERCED, _PIERCED_TO_SHOWN, _GONE = 0.4, 1.5, 3
 _LARGE = 0.04  # spread as an angle: too large for an error of pose to see past
+_SPARE_HITS = 1.5  # so that a rate that rests on few views must be higher
 _PATIENCE = 1000  # keyframes for which an object waits for the sightings that would publish it
 
 
@@ -50,7 +51,8 @@ def count_absence(rows: np.ndarray, missed: np.ndarray, seen: Comparison) -> np.
 
 def established(rows: np.ndarray, keyframes: int, config: FusionConfig) -> np.ndarray:
     """Those to publish. A map only a few keyframes old cannot ask for more sightings than that."""
-    often = rows["hits"] >= config.min_detection_rate * (rows["hits"] + rows["misses"])
+    spare = np.minimum(rows["misses"], _SPARE_HITS) * (config.min_detection_rate > 0)
+    often = rows["hits"] - spare >= config.min_detection_rate * (rows["hits"] + rows["misses"])
     return np.asarray(often & (rows["sightings"] >= min(config.min_sightings, keyframes)))
 
 
