@@ -8,6 +8,8 @@ endforeach()
 
 file(GLOB interfaces RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS msg/*.msg srv/*.srv)
 rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces} DEPENDENCIES ${message_packages})
+# Some builds of rosidl export NumPy's include folder, which CMake refuses if it is in a .venv inside this checkout.
+set_property(TARGET ${PROJECT_NAME}__rosidl_generator_py PROPERTY INTERFACE_INCLUDE_DIRECTORIES "")
 
 # rosidl has just installed a Python package of our name, and a second ament_python_install_package would clash with
 # it. Our modules go into the same folder, and our __init__.py replaces its empty one.

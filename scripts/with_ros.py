@@ -52,8 +52,8 @@ def main(command: list[str]) -> None:
     os.environ["PATH"] = f"{prefix / 'bin'}{os.pathsep}{os.environ['PATH']}"
     if "AMENT_PREFIX_PATH" in os.environ:
         (workspace := prefix / "workspace").mkdir(exist_ok=True)
-        build = ["colcon", "build", "--base-paths", str(ROOT), "--event-handlers", "console_direct-"]
-        subprocess.run(build, cwd=workspace, check=True)
+        if subprocess.run(["colcon", "build", "--base-paths", str(ROOT)], cwd=workspace).returncode:
+            sys.exit("The colcon build failed.")
         command = ["bash", "-c", '. "$0" && exec "$@"', str(workspace / "install/local_setup.bash"), *command]
     os.execvp(command[0], command)
 
