@@ -44,8 +44,8 @@ def _lift(frame: Frame, label: str, score: float, box: np.ndarray) -> _Blob | No
     points = (np.c_[camera.rays(pixels), np.ones(len(pixels))] * depth) @ rotation.T + frame.world_T_camera[:3, 3]
     variances = np.square(size * depth[0] / (camera.fx, camera.fy)) / 12
     cov = rotation @ np.diag([*variances, variances.mean()]) @ rotation.T
-    samples = points[1:][depth[1:, 0] > 0]
-    return _Blob(label, score, points[0], cov, samples if len(samples) else points[:1])
+    # As in FROSS, a pixel with no depth still counts, as a point at the camera. That costs it relationship recall.
+    return _Blob(label, score, points[0], cov, points[1:] if len(points) > 1 else points)
 
 
 class GaussianMap:
