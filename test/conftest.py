@@ -1,5 +1,6 @@
 import os
 import random
+import signal
 
 import pytest
 import torch
@@ -14,6 +15,8 @@ os.environ |= {"ROS_LOCALHOST_ONLY": "1"} if os.environ.get("ROS_DISTRO") == "hu
 os.environ["ROS_DOMAIN_ID"] = str(random.SystemRandom().randrange(30, 100))
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 torch.set_num_threads(1)
+# A shell's background job ignores Ctrl-C, and so would every process that the tests start and interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile(
     "quick", max_examples=60, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
 )

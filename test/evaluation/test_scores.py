@@ -88,7 +88,7 @@ def test_fross_gets_the_figures_of_its_own_evaluator(rooms, data, capsys):
         ("default", "noisy", {"obj_f1": (88, 100), "rel_f1": (62, 100)}),
         ("default", "exact", {"obj_f1": (93, 100), "rel_f1": (85, 100)}),
         ("paper", "noisy", {"obj_recall": (70, 100)}),
-        ("gaussian", "noisy", {"obj_recall": (73.6, 77.6)}),
+        ("gaussian", "noisy", {"obj_recall": (73.6, 77.6), "pred_recall": (21.4, 25.4), "rel_recall": (17.8, 21.8)}),
     ],
 )
 def test_accuracy_on_the_rooms(rooms, preset, kind, bounds):

@@ -72,7 +72,9 @@ def test_frame_rate_hardly_matters():
 def test_higher_scores_are_right_more_often(samples):
     truth = room_truth(Room(0))
     graph = fuse(samples, {"fusion.min_sightings": 1, "fusion.min_detection_rate": 0}).graph()
-    nodes = [(item.score, item.id in match_objects(graph, truth).values()) for item in graph.objects]
+    # Each node is judged alone, and by its label too: in one graph, a stray speck may win the claim to an object.
+    alone = [(item, match_objects(replace(graph, objects=[item]), truth)) for item in graph.objects]
+    nodes = [(item.score, item.label in map(truth.labels.get, claimed)) for item, claimed in alone]
     graph = fuse(samples, {"fusion.min_relation_score": 0}).graph()
     node_of = match_objects(graph, truth)
     true_edges = {(node_of.get(s), node_of.get(o), predicate) for s, o, predicate in truth.relations}

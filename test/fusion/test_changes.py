@@ -129,7 +129,8 @@ def test_fragments_join_and_keep_their_votes():
     left, right, whole = (("shelf", (x1, 100, x2, 200)) for x1, x2 in ((20, 150), (420, 550), (20, 550)))
     lamp, near = ("lamp", (480, 210, 520, 250)), [Relation2D(1, 0, "near", 0.9)]
     apart = [boxes(left), boxes(right, lamp, relations=near)] * 3 + [boxes(left)]
-    moving = {"fusion.keyframes": False}  # as if each were a new viewpoint
+    # As if each were a new viewpoint. Each half is detected in only every other one.
+    moving = {"fusion.keyframes": False, "fusion.min_detection_rate": 0.1}
     before, after = on_wall(apart, moving), on_wall([*apart, *[boxes(whole, lamp)] * 4], moving)
     (survivor,) = labelled(after, "shelf")
     (retired,) = {item.id for item in labelled(before, "shelf")} - {survivor.id}
