@@ -57,13 +57,15 @@ class Layout:
             radius = np.hypot(half[:, 0], half[:, 1])
             under[part] = ((away < radius + 0.25) & (np.abs(z + half[:, 2] + 0.035) < 0.075)).mean(1)
             over[part] = ((away < radius + 0.05) & (z > half[:, 2] + 0.05)).mean(1)
-        raised, tall = s_bottom > o_bottom + 0.12, o_half[:, 2] > 0.55 * o_half[:, :2].max(1)
+        # Clear of the object's foot; or level with the bulk of a slab, such as a table top whose legs were not seen
+        raised = s_bottom > np.minimum(o_bottom + 0.12, o[:, MEAN][:, 2] - 0.04)
+        tall = o_half[:, 2] > 0.55 * o_half[:, :2].max(1)
         # Under something of a tall thing, or between the ends of one that is taller than any seat's back
         covered = (over > 0.005) & (o_top > s_top + 0.2) | (o_half[:, 2] > 0.6) & (o_top > s_top + 0.04)
         self.inside = covered & tall & (outside < 0) & self.smaller & (under > 0.005) & (s_bottom > o_bottom - 0.05)
         on_top = (outside < 0.15) & self.smaller & (np.abs(self.rise) < 0.07)
         on_ledge = (under > 0.005) & raised & (o[:, MEAN][:, 2] < s_bottom + 0.2)
-        self.on = (on_top | on_ledge) & ~self.inside
+        self.on, self.footing = (on_top | on_ledge) & ~self.inside, under
         self.above = (outside < 0.2) & (self.rise > 0.12)
         self.under = (outside < 0) & (s_top < o_top - 0.1) & (s_bottom < o_bottom + 0.1)
         self.within = (outside < 0.1) & (self.gap < 0.1)
@@ -97,9 +99,11 @@ def derive(extents: np.ndarray, labels: np.ndarray, particles: Particles) -> lis
     layout = Layout(extents, subjects, targets, particles)
     # A chair that seems to stand on a chair is its back.
     size, unlike = extents[:, HALF].sum(1), labels[subjects] != labels[targets]
+    # Of two supports, the larger one, with more of its surface under the subject, and its top nearer
+    support = 0.08 * size[targets].clip(0, 2) + layout.footing.clip(0, 0.2) / 5 - 0.15 * abs(layout.rise).clip(0, 0.5)
     kinds = {
         "in": (layout.inside & unlike, 0.75),
-        "on": (layout.on & unlike, 0.8 - 0.15 * np.abs(layout.rise).clip(0, 0.5) + 0.08 * size[targets].clip(0, 2)),
+        "on": (layout.on & unlike, 0.8 + support),
         "above": (layout.above & unlike & layout.smaller & (layout.rise < _MAX_ABOVE_M), 0.7 - 0.05 * layout.rise),
         "near": ((layout.gap < _NEAR_M) & (size[subjects] < size[targets]), 0.55 - 0.2 * layout.gap.clip(-0.1)),
     }
