@@ -25,8 +25,8 @@ def suspects(seen: Comparison, detections: np.ndarray, columns: np.ndarray, shar
 
 def _seen_together(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """From two (P, RECENT) lists of keyframes: the share of the shorter in which both had a box of their own."""
-    shared = ((a[:, :, None] == b[:, None]).any(2) & (a > 0)).sum(1)
-    return np.asarray(shared / np.maximum(np.minimum((a > 0).sum(1), (b > 0).sum(1)), 1))
+    shared = ((a[:, :, None] == b[:, None]).any(2) & (a > 0)).sum(1)  # a keyframe may be listed twice
+    return np.asarray(shared / np.maximum(np.minimum((a > 0).sum(1), (b > 0).sum(1)), 1)).clip(0, 1)
 
 
 def fragments(store: ObjectStore, pairs: np.ndarray) -> np.ndarray:

@@ -76,3 +76,14 @@ def test_batched_fusion_agrees_with_the_plain_loop(samples):
     ]
     assert len(main) > 15 and np.median(gaps) < 0.1
     assert scores(graph, Room(0))["obj_recall"] > 70
+
+
+def test_merging_objects_that_took_two_boxes_a_frame_never_loses_evidence():
+    doubled = SceneGraph2D.of(["poster"] * 3, [0.9] * 3, [(x, 100, x + 100, 200) for x in (100, 102, 220)], [])
+    seen = [poster(0), poster(120), *[(WALL, doubled)] * 6]
+    settings = {"preset": "paper", "fusion.clusters": "merge", "fusion.mmd_threshold": 2}
+    mapper = fuse(seen, settings | {"fusion.hellinger_margin": 0})
+    before = [item.sightings for item in mapper.graph().objects]
+    mapper.configure(mapper.config.changed({"fusion.hellinger_threshold": 0.5, "fusion.hellinger_margin": 0.5}))
+    (merged,) = fuse([poster(60)], mapper=mapper).graph().objects
+    assert before == [13, 7] and merged.sightings >= 13 and np.isfinite(merged.particles).all()
