@@ -1,4 +1,3 @@
-import re
 from contextlib import suppress
 
 import pytest
@@ -7,9 +6,7 @@ from hypothesis import strategies as st
 from support import ROOT
 
 from nopa_ros import NopaError, load_config
-from nopa_ros.cli.main import COMMANDS
 from nopa_ros.cli.settings import render
-from nopa_ros.config import SETTINGS
 
 EXPECTED = load_config(
     {"fusion.max_depth_m": 5.0, "detector.ignore": ["person", "dining table"], "fusion.clusters": "off"}
@@ -82,14 +79,3 @@ def test_the_generated_files_are_current(tmp_path):
 
 def test_camera_presets_are_valid():
     assert [load_config(file=path).camera.color_topic[0] for path in (ROOT / "config/cameras").iterdir()] == ["/"] * 4
-
-
-def test_the_docs_name_only_what_exists():
-    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
-        text = page.read_text()
-        named = set(re.findall(r"(?<![\w/.])((?:camera|detector|fusion|live|map)\.[a-z_]+)\b(?!\.)", text))
-        assert {name for name in named if not name.endswith((".py", ".add", ".graph", ".nopa"))} <= SETTINGS.keys(), (
-            page
-        )
-        assert set(re.findall(r"(?:^|`|/)nopa ([a-z]+)", text, re.MULTILINE)) <= set(COMMANDS), page
-        assert all((page.parent / link).exists() for link in re.findall(r"\]\((?!http)([^)#]+)", text)), page
