@@ -33,6 +33,7 @@ OTHERS = {
     "camera": ("", "A driver's usual topics: realsense, zed, oak or gazebo."),
     "cameras": ("", "Several cameras for one map, by their topics' namespaces: /front,/rear"),
     "nodes": ("sync,detector,fusion", "The nodes to run on this machine."),
+    "one_process": ("false", "Run the three nodes in one process: a few ms less latency, but they fail together."),
     "namespace": ("", "Put everything under /NAMESPACE/nopa."),
     "use_sim_time": ("false", "Use /clock."),
     "rviz": ("false", "Also start RViz."),
@@ -59,7 +60,13 @@ def _nodes(context: Any) -> list[Any]:
     settings |= {setting: given[name] for name, (setting, _) in SETTINGS.items() if given[name]}
     if cameras and any(name.startswith("camera.") and name.endswith("_topic") for name in settings):
         raise ValueError("cameras:= finds each camera's topics itself; leave out camera:= and the topic arguments")
-    actions = []
+    # The name outlives the process, so a respawned fusion node finds its own last save.
+    settings["run_name"] = f"run-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+    actions = launching.rviz(context, given["world_frame"])
+    if launching.switch(context, "one_process"):
+        if cameras or len(set(roles)) < 3:
+            raise ValueError("one_process:= runs all three nodes for one camera; leave out nodes:= and cameras:=")
+        return [*actions, launching.node(context, "all_nodes", None, settings)]
     if "sync" in roles:
         for number, camera in enumerate(cameras or [""], 1):
             own = {"camera.namespace": camera} if camera else {}
@@ -67,10 +74,8 @@ def _nodes(context: Any) -> list[Any]:
     if "detector" in roles:
         actions.append(launching.node(context, "detector_node", "detector", settings))
     if "fusion" in roles:
-        # The name outlives the process, so a respawned node finds its own last save.
-        run_name = f"run-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
-        actions.append(launching.node(context, "fusion_node", "fusion", settings | {"run_name": run_name}))
-    return launching.rviz(context, given["world_frame"]) + actions
+        actions.append(launching.node(context, "fusion_node", "fusion", settings))
+    return actions
 
 
 def generate_launch_description() -> LaunchDescription:

@@ -39,7 +39,7 @@ class FusionNode(NopaNode):
     has_state = True
 
     def __init__(self) -> None:
-        super().__init__("fusion", {"run_name": ""})
+        super().__init__("fusion")
         torch.set_num_threads(1)  # its operations are too small to share
         self._keeper = MapKeeper(self, self.own["run_name"], lambda: self._outlet.changed())
         self._outlet = GraphOutlet(self, lambda: self._keeper.mapper.graph())

@@ -44,7 +44,7 @@ def _stop_if_misconfigured(event: Any, context: Any) -> Any:
     return None
 
 
-def node(context: Any, executable: str, name: str, settings: dict[str, str], respawn: bool = True) -> Any:
+def node(context: Any, executable: str, name: str | None, settings: dict[str, str], respawn: bool = True) -> Any:
     """Settings go as text, which the node parses: launch would read `1e3` or `on` as something else."""
     values: dict[Any, Any] = {key: ParameterValue(value, value_type=str) for key, value in settings.items() if value}
     sim_time = "use_sim_time" in context.launch_configurations and switch(context, "use_sim_time")

@@ -16,6 +16,7 @@ IMAGE, FRAME, GRAPH_2D, DONE = "image", "frame", "scene_graph_2d", "frame_done"
 HOP = QoSProfile(depth=8)  #: between the nodes: room for a frame from each of several cameras
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 _ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides.")
+_NOT_SETTINGS = {"params_file": "", "run_name": ""}  # every node takes these, as nodes in one process get the same ones
 
 
 class _RosLog(logging.Handler):
@@ -36,6 +37,7 @@ class _RosLog(logging.Handler):
 class NopaNode(Node):
     uses: ClassVar[tuple[str, ...]] = ()  #: prefixes of the settings that this node offers as parameters
     has_state: ClassVar[bool] = False  #: whether `close` must run to its end
+    companions: tuple[Node, ...] = ()  #: other nodes that run in its thread
 
     def __init__(self, name: str, own: Mapping[str, str] | None = None, config: Config | None = None) -> None:
         """`own` names text parameters that are not settings, with their defaults; they end up in `self.own`."""
@@ -43,7 +45,7 @@ class NopaNode(Node):
         given = {key: p.value for key, p in self.get_parameters_by_prefix("").items() if not key.startswith(_ROS_OWN)}
         for key in given:
             self.undeclare_parameter(key)
-        self.own = {key: str(given.pop(key, default)) for key, default in {"params_file": "", **(own or {})}.items()}
+        self.own = {key: str(given.pop(key, default)) for key, default in {**_NOT_SETTINGS, **(own or {})}.items()}
         self.config = config or load_config(given, self.own["params_file"])
         self.world_frame = self.config.world_frame or DEFAULT_WORLD_FRAME
         for key, value in self.config.flat().items():

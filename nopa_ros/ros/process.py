@@ -5,12 +5,18 @@ import signal
 import sys
 import threading
 from importlib import import_module
+from typing import Any
 
 from nopa_ros.checks import import_advice
 from nopa_ros.core.errors import NopaError
 
 SETUP_ERROR = 2  #: the exit code that tells the launch file not to respawn
-_GRACE_S = 3.0
+GRACE_S = 3.0  #: how long a stop waits for a detector, which may be inside a long export
+
+
+def spin(executor: Any, stop: threading.Event) -> None:
+    while not stop.is_set():
+        executor.spin_once(timeout_sec=0.2)
 
 
 def run_node(name: str) -> int:
@@ -31,18 +37,18 @@ def run_node(name: str) -> int:
 
     def request_stop(*_: object) -> None:
         stop.set()
-        if not node.has_state:  # a detector may be inside a long export
-            deadline = threading.Timer(_GRACE_S, os._exit, [0])
+        if not node.has_state:
+            deadline = threading.Timer(GRACE_S, os._exit, [0])
             deadline.daemon = True
             deadline.start()
 
     for number in signals:
         signal.signal(number, request_stop)
-    executor = SingleThreadedExecutor()
-    executor.add_node(node)
+    executor, nodes = SingleThreadedExecutor(), (node, *node.companions)
+    for each in nodes:
+        executor.add_node(each)
     try:
-        while not stop.is_set():
-            executor.spin_once(timeout_sec=0.2)
+        spin(executor, stop)
     except NopaError as error:
         print(f"{name}: error: {error}", file=sys.stderr)
         return SETUP_ERROR
@@ -51,6 +57,7 @@ def run_node(name: str) -> int:
         for number in signals:
             signal.signal(number, signal.SIG_IGN)
         executor.shutdown()
-        node.destroy_node()
+        for each in nodes:
+            each.destroy_node()
         rclpy.shutdown()
     return 0 if saved else 1

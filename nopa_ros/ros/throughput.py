@@ -74,8 +74,6 @@ def _stamp_ns(index: int) -> int:
 def measure(config: Config, full: bool) -> Figures:
     if not (ros_is_sourced() and shutil.which("ros2") and find_spec("tf2_ros") and find_spec("nopa_ros.msg")):
         return {"skipped": "needs a sourced ROS 2 with this package built"}
-    import rclpy
-
     from nopa_ros.ros.launching import transport_environment
 
     # A domain of its own on this machine, so that no robot hears the simulated camera or its TF.
@@ -83,6 +81,13 @@ def measure(config: Config, full: bool) -> Figures:
     os.environ |= {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
     os.environ |= {"ROS_LOCALHOST_ONLY": "1"} if os.environ.get("ROS_DISTRO") == "humble" else {}
     samples, count = walk(seed=0, frames=300, camera=lens(640, 480)), _WARM_UP + (5400 if full else 300)
+    apart, together = _launched(samples, count, config, False), _launched(samples, _WARM_UP + 300, config, True)
+    return apart | {f"one process: {name}": value for name, value in together.items() if name.endswith(("fused", "ms"))}
+
+
+def _launched(samples: list[Sample], count: int, config: Config, one_process: bool) -> Figures:
+    import rclpy
+
     done: dict[int, float] = {}
     with tempfile.TemporaryDirectory() as folder:
         detections = Path(folder) / "detections.jsonl"
@@ -91,7 +96,7 @@ def measure(config: Config, full: bool) -> Figures:
         )
         arguments = [f"detections:={detections}", f"device:={config.device}", f"map.folder:={folder}"]
         launch = subprocess.Popen(
-            ["ros2", "launch", "nopa_ros", "nopa.launch.py", *arguments],
+            ["ros2", "launch", "nopa_ros", "nopa.launch.py", f"one_process:={one_process}", *arguments],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
         )

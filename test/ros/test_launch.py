@@ -47,17 +47,15 @@ def fused(graphs):
     return graphs[-1].frames_fused if graphs else 0
 
 
-@pytest.mark.parametrize("form", ["scan", "bag"])
-def test_a_replay_that_drops_nothing_gives_the_offline_graph(robot, scan, form):
+@pytest.mark.parametrize(("form", "one_process"), [("scan", False), ("bag", False), ("bag", True)])
+def test_a_replay_that_drops_nothing_gives_the_offline_graph(robot, scan, form, one_process):
     detections, source = scan / "detections.noisy.jsonl", open_source(scan, load_config())
     if form == "bag":
         write_bag(robot.folder / "bag", source, source.frames())
-    launch = robot.launch(
-        "demo.launch.py",
-        {"input": scan if form == "scan" else robot.folder / "bag", "detections": detections, "rate": 9},
-    )
+    settings = {"detections": detections, "rate": 9, "one_process": one_process}
+    launch = robot.launch("demo.launch.py", {"input": scan if form == "scan" else robot.folder / "bag", **settings})
     assert summary(robot.graph(80)) == summary(run(scan, load_config({"detections": str(detections)})))
-    assert launch.stop() == 0 and launch.log.count("finished cleanly") == 4
+    assert launch.stop() == 0 and launch.log.count("finished cleanly") == (2 if one_process else 4)
 
 
 def test_the_demo_needs_no_input(robot):
@@ -92,12 +90,15 @@ def test_the_real_lounge_from_its_own_compressed_topics(robot, data):
     assert launch.stop() == 0
 
 
-def test_any_node_can_be_killed(robot):
+@pytest.mark.parametrize("names", [("sync_node", "detector_node", "fusion_node"), ("all_nodes",)])
+def test_any_node_can_be_killed(robot, names):
     driver = Driver(robot, Rig())
-    launch = robot.launch("nopa.launch.py", driver.settings | {"map.save_period_s": 0.3})
+    settings = {"map.save_period_s": 0.3, "one_process": len(names) == 1}
+    launch = robot.launch("nopa.launch.py", driver.settings | settings)
     driver.until(lambda: fused(robot.graphs) > 30)
     first_seen = robot.graphs[-1].objects[0].first_seen
-    for name in ("sync_node", "detector_node", "fusion_node"):
+    assert all(robot.status(name)["message"] for name in ("sync", "detector", "fusion"))
+    for name in names:
         os.kill(launch.child(name), signal.SIGKILL)
         robot.spin(1)
         goal = fused(robot.graphs) + 30
@@ -163,6 +164,8 @@ def test_a_camera_preset_a_parameter_file_and_ros2_param(robot):
         ({"fusion.particles": 1}, "bad setting fusion.particles"),
         ({"camera": "kinect"}, "one of gazebo, oak"),
         ({"detections": "nothing"}, "cannot read nothing"),
+        ({"detections": "nothing", "one_process": "true"}, "cannot read nothing"),
+        ({"cameras": "/a,/b", "one_process": "true"}, "for one camera"),
     ],
 )
 def test_a_bad_argument_ends_the_launch(robot, settings, words):
