@@ -1,5 +1,8 @@
 """`graph.json`."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -115,6 +118,18 @@ def _points(values: Any, what: str) -> np.ndarray:
     return points
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A large graph parses to millions of small lists, and searching them for cycles would double the time."""
+    resume = gc.enable if gc.isenabled() else gc.disable
+    gc.disable()
+    try:
+        yield
+    finally:
+        resume()
+
+
+@_collector_paused()
 def load_graph(path: Path | str) -> SceneGraph:
     try:
         record = orjson.loads(read_text(Path(path)))
