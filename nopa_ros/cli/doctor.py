@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from nopa_ros.sources.topics import CameraTopics
 
 _SAMPLE = 20
+_WRONG_MAP = ("body_frame", "no_odometry")  # notes that let frames through, but misplace them
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,7 +43,7 @@ def _frame_findings(frames: "list[Frame]", drops: "Tally", notes: "Tally", confi
 
     for cause, message in drops.messages.items():
         yield Finding(drops.counts[cause] < len(frames), f"{drops.counts[cause]} frames dropped ({cause}): {message}")
-    yield from (Finding(cause != "body_frame", message) for cause, message in notes.messages.items())
+    yield from (Finding(cause not in _WRONG_MAP, message) for cause, message in notes.messages.items())
     if not frames:
         yield Finding(False, "no frame can be used")
         return

@@ -38,6 +38,11 @@ class Poses(TransformListener):
         super().callback(data)
         self._on_transform()
 
+    @property
+    def moves(self) -> bool:
+        """Whether any transform has come that is not static."""
+        return bool(self._latest)
+
     def parents(self) -> dict[str, str]:
         try:
             frames = yaml.load(self.buffer.all_frames_as_yaml(), yaml.BaseLoader) or {}

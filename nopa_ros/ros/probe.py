@@ -40,19 +40,29 @@ def probe(config: Config, seconds: float) -> Probe:
     rclpy.init(args=[])
     node = NopaNode("doctor", config=config)
     try:
-        intake, start = Intake(node, Counter(), drops, notes, take), time.monotonic()
-        executor = rclpy.get_global_executor()
+        intake, executor = Intake(node, Counter(), drops, notes, take), rclpy.get_global_executor()
         executor.add_node(node)
-        while (elapsed := time.monotonic() - start) < seconds and len(frames) < _SAMPLE:
-            executor.spin_once(timeout_sec=0.1)
-            if elapsed > seconds / 3 and not frames and not config.world_frame:
-                # No luck with `map`: try the root of what moves, such as odom.
-                parents = intake.poses.parents()
-                roots = {parent for parent in parents.values() if parent not in parents}
-                if len(roots) == 1 and node.world_frame not in {*roots, *parents}:
-                    node.world_frame = roots.pop()
-                    drops.counts.clear()
-                    drops.messages.clear()
+
+        def listen() -> None:
+            end = time.monotonic() + seconds
+            while time.monotonic() < end and len(frames) < _SAMPLE:
+                executor.spin_once(timeout_sec=0.1)
+
+        listen()
+        # No luck with `map`: try TF's root, such as odom. Any sooner, the root might be the robot's own body.
+        parents = intake.poses.parents()
+        roots = {parent for parent in parents.values() if parent not in parents}
+        if not config.world_frame and len(roots) == 1 and node.world_frame not in {*roots, *parents}:
+            node.world_frame = roots.pop()
+            drops.counts.clear()
+            drops.messages.clear()
+            listen()
+            if not intake.poses.moves:
+                notes.add(
+                    "no_odometry",
+                    f"nothing is published on /tf, so the camera never moves in {node.world_frame!r}; start odometry "
+                    "or SLAM, or set world_frame if the camera is fixed",
+                )
         if intake.topics is None:
             raise NopaError(intake.stall())
         return Probe(

@@ -29,14 +29,15 @@ class Driver:
     """Cameras at 20 Hz, and recorded detections for them."""
 
     def __init__(self, robot, *rigs):
-        self.robot, self.rigs, self.index = robot, rigs, count()
+        self.robot, self.rigs, self.index, self.silent = robot, rigs, count(), ()
         self.settings = {"detections": rigs[0].write_detections(robot.folder / "d.jsonl", FRAMES, PERIOD_NS)}
 
     def step(self):
         self.stamp_ns = START_NS + next(self.index) * PERIOD_NS
         for rig in self.rigs:
             for topic, message in rig.messages(make, self.stamp_ns).items():
-                self.robot.publisher(type(message), topic, LATCHED if "static" in topic else 10).publish(message)
+                if topic not in self.silent:
+                    self.robot.publisher(type(message), topic, LATCHED if "static" in topic else 10).publish(message)
         self.robot.spin(PERIOD_NS / 1e9)
 
     def until(self, condition):
@@ -175,7 +176,14 @@ def test_a_bad_argument_ends_the_launch(robot, settings, words):
 
 def test_doctor_prints_a_launch_line_that_works(robot):
     driver = Driver(robot, Rig(root="odom", color="jpeg", camera=VGA))
-    doctor = robot.start(*NOPA, "doctor")
+    doctor, driver.silent = robot.start(*NOPA, "doctor"), ("/tf",)
+    driver.until(lambda: doctor.popen.poll() is not None)
+    assert doctor.popen.returncode == 1 and "FAIL nothing is published on /tf" in doctor.log
+    doctor = robot.start(*NOPA, "doctor", "--seconds", 9)
+    driver.until(lambda: "listening to" in doctor.log)
+    for _ in range(70):  # odometry is heard well after the static transforms
+        driver.step()
+    driver.silent = ()
     driver.until(lambda: doctor.popen.poll() is not None)
     assert doctor.popen.returncode == 0 and "cv_bridge works" in doctor.log
     robot.start(*doctor.log.split("Run:")[1].split(), f"detections:={driver.settings['detections']}")
