@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from nopa_ros.config import DEFAULT_WORLD_FRAME, Config, load_config
-from nopa_ros.core.errors import NopaError
+from nopa_ros.core.errors import FrameError, NopaError
 from nopa_ros.core.frame import Frame, depth_out_of_range
 from nopa_ros.core.graph import SceneGraph
 from nopa_ros.core.graph2d import SceneGraph2D
@@ -114,6 +114,6 @@ class Mapper:
             import_state(mapper.map, values, arrays)
             mapper.frames, mapper._seconds = int(values["frames"]), float(values["seconds"])
             mapper._path = arrays["camera_path"].reshape(-1, 3).tolist()
-        except (LookupError, TypeError, ValueError, OverflowError) as error:
+        except (LookupError, TypeError, ValueError, OverflowError, FrameError) as error:
             raise NopaError(f"{path} is not a saved map, or is damaged: {error}") from error
         return mapper

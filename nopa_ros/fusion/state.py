@@ -5,11 +5,13 @@ from typing import Any
 import numpy as np
 import torch
 
+from nopa_ros.core.pose import check_pose
 from nopa_ros.fusion.scene_map import SceneMap
 from nopa_ros.fusion.store import ROW
 from nopa_ros.fusion.view import download
 
 _COLUMNS = ("alive", "votes", "expiry_ns", "spheres", "label_quality")
+_MAX_REACH_M = 1e10  # beyond any two poses
 _FIELDS = [name for name in ROW.names or () if name != "changed"]
 
 
@@ -33,7 +35,7 @@ def export_state(scene: SceneMap) -> tuple[dict[str, Any], dict[str, np.ndarray]
 
 
 def import_state(scene: SceneMap, values: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
-    """Fill an empty map. Raises LookupError, TypeError or ValueError for a state that does not hold together."""
+    """Fill an empty map. Raises LookupError, TypeError, ValueError or FrameError for a state that is not whole."""
     store, slots, labels = scene.store, len(arrays["alive"]), len(arrays["label_quality"])
     shapes = {"votes": (slots, labels), "spheres": (5, slots), "particles": (slots, 3, scene.config.particles)}
     shapes |= {"alive": (slots,), "expiry_ns": (slots,), "label_quality": (labels,), "map_T_world": (4, 4)}
@@ -42,6 +44,9 @@ def import_state(scene: SceneMap, values: dict[str, Any], arrays: dict[str, np.n
             raise ValueError(f"{name} is not {shape} finite numbers")
     if len(values["labels"]) > labels or arrays["votes"][:, len(values["labels"]) :].any():
         raise ValueError("the labels do not match their votes")
+    check_pose(arrays["map_T_world"])
+    if np.abs(arrays["particles"]).max(initial=0) > _MAX_REACH_M or (arrays["votes"] < 0).any():
+        raise ValueError("particles or votes are out of range")
     for name in _COLUMNS:
         setattr(store, name, arrays[name].astype(getattr(store, name).dtype))
     store.rows = np.zeros(slots, ROW)

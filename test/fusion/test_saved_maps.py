@@ -73,6 +73,15 @@ def test_a_newer_format_is_refused(saved, tmp_path):
         Mapper.load(tmp_path / "new.nopa")
 
 
+@pytest.mark.parametrize(("name", "factor"), [("map_T_world", -1), ("particles", 1e30), ("votes", -1)])
+def test_finite_nonsense_is_refused(saved, tmp_path, name, factor):
+    state = read_map(saved)
+    state.arrays[name] = state.arrays[name] * factor
+    write_map(state, tmp_path / "odd.nopa")
+    with pytest.raises(NopaError, match="is damaged"):
+        Mapper.load(tmp_path / "odd.nopa")
+
+
 def test_nothing_is_unpickled(tmp_path):
     class Trap:
         def __reduce__(self):
