@@ -1,13 +1,12 @@
 """The sync, detector and fusion nodes. Any setting is an argument too, by its dotted name: fusion.max_depth_m:=6"""
 
-import os
-import time
 from typing import Any
 
 import yaml
 from launch import LaunchDescription
 from launch.actions import OpaqueFunction
 
+from nopa_ros.outputs.map_folder import new_run_name
 from nopa_ros.ros import launching
 
 #: argument: (the setting that it sets, description). Empty leaves the setting to params_file, or at its default.
@@ -61,7 +60,7 @@ def _nodes(context: Any) -> list[Any]:
     if cameras and any(name.startswith("camera.") and name.endswith("_topic") for name in settings):
         raise ValueError("cameras:= finds each camera's topics itself; leave out camera:= and the topic arguments")
     # The name outlives the process, so a respawned fusion node finds its own last save.
-    settings["run_name"] = f"run-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+    settings["run_name"] = new_run_name()
     actions = launching.rviz(context, given["world_frame"])
     if launching.switch(context, "one_process"):
         if cameras or len(set(roles)) < 3:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from nopa_ros.core.graph import SceneGraph
 from nopa_ros.outputs.graph_file import load_graph
-from nopa_ros.outputs.map_file import SUFFIX
+from nopa_ros.outputs.map_folder import SUFFIX
 
 
 def open_graph(path: Path) -> SceneGraph:

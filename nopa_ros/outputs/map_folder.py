@@ -1,4 +1,7 @@
-"""The one folder that a node saves maps in. Names may come from any peer on the network."""
+"""The one folder that a node saves maps in. Names may come from any peer on the network.
+
+The launch file uses this under the system's Python, so it imports no pip dependency.
+"""
 
 import os
 import re
@@ -7,9 +10,8 @@ import time
 from pathlib import Path
 
 from nopa_ros.core.errors import NopaError
-from nopa_ros.outputs.map_file import SUFFIX
 
-LATEST = "latest"
+LATEST, SUFFIX = "latest", ".nopa"
 
 
 def new_run_name() -> str:
