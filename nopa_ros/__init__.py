@@ -31,15 +31,15 @@ _HOMES = {
     "SceneGraph2D": "core.graph2d",
     "Config": "config",
     "load_config": "config",
-    "diff": "layers.changes",
+    "diff": "visits.changes",
     "Mapper": "mapper",
-    "goal": "outputs.goals",
-    "describe": "outputs.text",
+    "goal": "questions.goals",
+    "describe": "questions.text",
     "to_networkx": "outputs.export",
-    "load_graph": "outputs.graph_file",
-    "save_graph": "outputs.graph_file",
-    "find": "search",
-    "photo_of": "outputs.query",
+    "load_graph": "storage.graph_file",
+    "save_graph": "storage.graph_file",
+    "find": "questions.search",
+    "photo_of": "questions.query",
     "Picture": "perception.detector",
     "load_detector": "perception.loading",
     "run": "pipeline",
@@ -62,19 +62,19 @@ if TYPE_CHECKING:
     from nopa_ros.core.graph import SceneObject as SceneObject
     from nopa_ros.core.graph2d import Relation2D as Relation2D
     from nopa_ros.core.graph2d import SceneGraph2D as SceneGraph2D
-    from nopa_ros.layers.changes import diff as diff
     from nopa_ros.mapper import Mapper as Mapper
     from nopa_ros.outputs.export import to_networkx as to_networkx
-    from nopa_ros.outputs.goals import goal as goal
-    from nopa_ros.outputs.graph_file import load_graph as load_graph
-    from nopa_ros.outputs.graph_file import save_graph as save_graph
-    from nopa_ros.outputs.query import photo_of as photo_of
-    from nopa_ros.outputs.text import describe as describe
     from nopa_ros.perception.detector import Picture as Picture
     from nopa_ros.perception.loading import load_detector as load_detector
     from nopa_ros.pipeline import run as run
-    from nopa_ros.search import find as find
+    from nopa_ros.questions.goals import goal as goal
+    from nopa_ros.questions.query import photo_of as photo_of
+    from nopa_ros.questions.search import find as find
+    from nopa_ros.questions.text import describe as describe
     from nopa_ros.sources.inputs import open_source as open_source
+    from nopa_ros.storage.graph_file import load_graph as load_graph
+    from nopa_ros.storage.graph_file import save_graph as save_graph
+    from nopa_ros.visits.changes import diff as diff
 
 
 def __getattr__(name: str) -> Any:

@@ -19,24 +19,24 @@ from nopa_ros.core.look import Look, LookRequest
 from nopa_ros.core.tally import Tally
 from nopa_ros.floor.given import plan_arrays, saved_plan
 from nopa_ros.floor.surveyor import Job, Surveyor
+from nopa_ros.fusion.methods.choice import make_method
+from nopa_ros.fusion.methods.warm_up import warm_up
+from nopa_ros.fusion.moved import recognise_moved
 from nopa_ros.fusion.shape import fit_to_particles
 from nopa_ros.fusion.view_fit import fit_to_views
-from nopa_ros.layers.best_views import WantedLooks
-from nopa_ros.layers.saved_graph import outline_arrays
-from nopa_ros.layers.snapshot import believed_slots
+from nopa_ros.graph.snapshot import believed_slots
 from nopa_ros.map.edits import Edit, change_for_edit, repeat_edit
-from nopa_ros.map.migrate import from_version_1
 from nopa_ros.map.scene_map import SceneMap
-from nopa_ros.map.state import export_state, import_state
-from nopa_ros.methods.choice import make_method
-from nopa_ros.methods.levelling import check_up_axis, follow_gravity
-from nopa_ros.methods.moved import recognise_moved
-from nopa_ros.methods.second_looks import change_for_looks
-from nopa_ros.methods.visit import CONTACT_KEYFRAMES, Visit, change_of_world, in_frame, relocalises
-from nopa_ros.methods.warm_up import warm_up
-from nopa_ros.outputs.map_file import MapState, read_map
-from nopa_ros.outputs.map_saver import MapSaver
+from nopa_ros.naming.best_views import WantedLooks
+from nopa_ros.naming.second_looks import change_for_looks
 from nopa_ros.slam.corrector import Corrector
+from nopa_ros.slam.levelling import check_up_axis, follow_gravity
+from nopa_ros.storage.map_file import MapState, read_map
+from nopa_ros.storage.map_saver import MapSaver
+from nopa_ros.storage.map_state import export_state, import_state
+from nopa_ros.storage.migrate import from_version_1
+from nopa_ros.storage.saved_graph import outline_arrays
+from nopa_ros.visits.visit import CONTACT_KEYFRAMES, Visit, change_of_world, in_frame, relocalises
 
 _PATIENCE = 5  # Keyframes, or about a second.
 #: A map cannot go on under other values of these.

@@ -12,8 +12,8 @@ import pytest
 from nopa_ros import Mapper, NopaError, SceneGraph2D, load_config
 from nopa_ros.core.graph import Box, SceneObject
 from nopa_ros.evaluation.metrics import count_scan, summarise
-from nopa_ros.outputs.graph_file import graph_bytes
 from nopa_ros.simulation.export import room_truth
+from nopa_ros.storage.graph_file import graph_bytes
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"

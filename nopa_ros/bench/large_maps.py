@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from nopa_ros.core.sketches import Sketches
-from nopa_ros.layers.snapshot import believed_slots
+from nopa_ros.graph.snapshot import believed_slots
 from nopa_ros.map.looks import Glance
 from nopa_ros.map.scene_map import MapChange, SceneMap
 from nopa_ros.map.sketch_table import SketchRow

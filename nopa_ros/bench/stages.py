@@ -7,8 +7,8 @@ from pathlib import Path
 from types import CodeType
 
 from nopa_ros.bench.common import Sample
+from nopa_ros.fusion.methods.particles import ParticleMethod
 from nopa_ros.mapper import Mapper
-from nopa_ros.methods.particles import ParticleMethod
 
 #: The modules whose functions the method calls in each stage
 _MODULES = {

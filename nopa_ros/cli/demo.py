@@ -25,11 +25,11 @@ def main(args: argparse.Namespace) -> int:
         check_output(path, *files_in_settings(args, config))
     from nopa_ros.evaluation.dataset import Dataset
     from nopa_ros.evaluation.metrics import count_scan, summarise
-    from nopa_ros.outputs.graph_file import save_graph
     from nopa_ros.outputs.page import write_page
     from nopa_ros.pipeline import Pipeline
     from nopa_ros.simulation.export import write_dataset
     from nopa_ros.sources.inputs import open_source
+    from nopa_ros.storage.graph_file import save_graph
 
     print("Simulating a room, a camera's walk through it, and a noisy detector. No model runs.", flush=True)
     with tempfile.TemporaryDirectory() as folder:

@@ -13,9 +13,9 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> None:
     from nopa_ros.graphs import open_graph
-    from nopa_ros.layers.changes import diff
-    from nopa_ros.outputs.graph_file import object_record
-    from nopa_ros.outputs.text import printable
+    from nopa_ros.questions.text import printable
+    from nopa_ros.storage.graph_file import object_record
+    from nopa_ros.visits.changes import diff
 
     added, removed, moved = diff(
         *(open_graph(path, {"particles", "embeddings", "seen"}) for path in (args.old, args.new))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from nopa_ros.core.errors import NopaError
 from nopa_ros.core.files import locked
-from nopa_ros.outputs.map_folder import SUFFIX
+from nopa_ros.storage.map_folder import SUFFIX
 
 
 def _ids(text: str) -> list[int]:
@@ -53,7 +53,7 @@ def main(args: argparse.Namespace) -> None:
         raise NopaError(f"there is no map {args.map}")
     from nopa_ros.map.edits import Edit
     from nopa_ros.mapper import Mapper
-    from nopa_ros.outputs.text import printable
+    from nopa_ros.questions.text import printable
 
     delete, restore = ([key for ids in lists for key in ids] for lists in (args.delete, args.restore))
     edit = Edit(delete, _labels(args.rename, "object"), args.merge, restore, _labels(args.rename_room, "room"))

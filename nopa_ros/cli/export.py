@@ -18,7 +18,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> None:
     from nopa_ros.graphs import open_graph
     from nopa_ros.outputs.export import export
-    from nopa_ros.outputs.text import describe
+    from nopa_ros.questions.text import describe
 
     if args.output:
         if (args.max_chars or args.room) and args.output.suffix.lower() != ".txt":

@@ -15,10 +15,10 @@ def main(args: argparse.Namespace) -> None:
     from huggingface_hub.constants import HF_HOME
 
     from nopa_ros.core.cache import cache_folder
-    from nopa_ros.perception.descriptions import prepare_search
     from nopa_ros.perception.detector import Picture
     from nopa_ros.perception.loading import load_detector, load_second_look
     from nopa_ros.perception.sentences import SENTENCE_MODEL
+    from nopa_ros.questions.descriptions import prepare_search
 
     detector = load_detector(config)
     if detector.needs_color:  # OWL-ViT's export for this size serves every landscape image that is at least as wide.

@@ -18,8 +18,8 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> None:
     from nopa_ros.graphs import open_graph
-    from nopa_ros.outputs.goals import DEFAULT_RADIUS_M, goal
-    from nopa_ros.outputs.text import printable
+    from nopa_ros.questions.goals import DEFAULT_RADIUS_M, goal
+    from nopa_ros.questions.text import printable
 
     graph = open_graph(args.graph, {"floors"})
     pose = goal(graph, args.id, DEFAULT_RADIUS_M if args.radius is None else args.radius, args.start)

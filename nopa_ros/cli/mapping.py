@@ -85,7 +85,7 @@ class Mapping:
 
 
 def summary(graph: "SceneGraph") -> str:
-    from nopa_ros.outputs.text import printable
+    from nopa_ros.questions.text import printable
 
     stats, labels = graph.stats, Counter(item.label for item in graph.objects)
     drops = ", ".join(f"{count} {cause}" for cause, count in stats["drops"].items())

@@ -15,12 +15,12 @@ from nopa_ros import __version__
 from nopa_ros.core.errors import NopaError
 from nopa_ros.core.graph import SceneGraph, Vector
 from nopa_ros.graphs import open_graph
-from nopa_ros.outputs import goals
-from nopa_ros.outputs.answers import object_answers
-from nopa_ros.outputs.graph_reader import ALL_DETAILS
-from nopa_ros.outputs.query import photo_of
-from nopa_ros.outputs.text import describe, is_doubtful
-from nopa_ros.search import ask
+from nopa_ros.questions import goals
+from nopa_ros.questions.answers import object_answers
+from nopa_ros.questions.query import photo_of
+from nopa_ros.questions.search import ask
+from nopa_ros.questions.text import describe, is_doubtful
+from nopa_ros.storage.graph_reader import ALL_DETAILS
 
 _INSTRUCTIONS = (
     "A robot's map of the objects and rooms that its camera has seen. Start with `describe` or `search`, which give "

@@ -17,7 +17,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> None:
     from nopa_ros.graphs import open_graph
-    from nopa_ros.outputs.query import photo_of
+    from nopa_ros.questions.query import photo_of
 
     output = args.output or Path(f"object-{args.id}.jpg")
     check_output(output, args.graph)

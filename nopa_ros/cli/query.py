@@ -30,10 +30,10 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> None:
     from nopa_ros.graphs import open_graph
-    from nopa_ros.outputs.answers import object_answers
-    from nopa_ros.outputs.query import distances_m
-    from nopa_ros.outputs.text import printable
-    from nopa_ros.search import ask
+    from nopa_ros.questions.answers import object_answers
+    from nopa_ros.questions.query import distances_m
+    from nopa_ros.questions.search import ask
+    from nopa_ros.questions.text import printable
 
     graph = open_graph(args.graph, () if args.text is None else {"embeddings"})
     names = ("text", "id", "room", "near", "within", "relation", "to", "of", "limit")

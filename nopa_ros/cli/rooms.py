@@ -15,9 +15,9 @@ def main(args: argparse.Namespace) -> None:
     from tabulate import tabulate
 
     from nopa_ros.graphs import open_graph
-    from nopa_ros.outputs.answers import room_answers
-    from nopa_ros.outputs.room_names import why_no_rooms
-    from nopa_ros.outputs.text import printable
+    from nopa_ros.questions.answers import room_answers
+    from nopa_ros.questions.room_names import why_no_rooms
+    from nopa_ros.questions.text import printable
 
     graph = open_graph(args.graph, details=())
     rooms = room_answers(graph)

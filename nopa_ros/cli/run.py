@@ -13,7 +13,7 @@ from nopa_ros.cli.terminal import stop_requests
 from nopa_ros.core.errors import NopaError
 from nopa_ros.core.files import atomic_write, locked
 from nopa_ros.core.overwriting import DETECTIONS_START, GRAPH_START, MAP_START, check_output, has_content, same_file
-from nopa_ros.outputs.map_folder import SUFFIX
+from nopa_ros.storage.map_folder import SUFFIX
 
 if TYPE_CHECKING:
     from nopa_ros.config import Config
@@ -91,8 +91,8 @@ def main(args: argparse.Namespace) -> int:
     _check_outputs(args, files_in_settings(args, config))
     if args.save_map and (args.save_map.suffix != SUFFIX or config.fusion.model != "particles"):
         raise NopaError("--save-map takes a name that ends in .nopa, and does not work with the baselines")
-    from nopa_ros.outputs.graph_file import save_graph
-    from nopa_ros.outputs.map_saver import MapSaver
+    from nopa_ros.storage.graph_file import save_graph
+    from nopa_ros.storage.map_saver import MapSaver
 
     with _sole_use_of_map(args):
         saver = MapSaver(args.resume)

@@ -13,7 +13,7 @@ from nopa_ros.evaluation.dataset import Dataset
 from nopa_ros.evaluation.labelled import LabelledScene
 from nopa_ros.evaluation.metrics import count_scan, summarise
 from nopa_ros.evaluation.scene import ERRORS, judge_nodes, missed_objects
-from nopa_ros.outputs.graph_file import load_graph
+from nopa_ros.storage.graph_file import load_graph
 
 log = logging.getLogger("nopa")
 _KINDS = {"obj": "objects", "pred": "predicates", "rel": "relationships"}

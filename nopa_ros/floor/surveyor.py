@@ -13,7 +13,7 @@ from nopa_ros.core.graph import Mount, SceneGraph, SceneObject
 from nopa_ros.floor.grid import FOOTPRINT
 from nopa_ros.floor.placing import mounts, rooms_along
 from nopa_ros.floor.survey import Layout, Sources, survey
-from nopa_ros.layers.snapshot import believed_slots
+from nopa_ros.graph.snapshot import believed_slots
 from nopa_ros.map.scene_map import MapChange, SceneMap
 
 

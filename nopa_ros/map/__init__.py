@@ -1,1 +1,1 @@
-"""What is known: the tables of a map, the one way to change them, and their saved form."""
+"""What is known: the tables of a map, and the one way to change them."""

@@ -1,1 +1,1 @@
-"""Scene graphs to and from files, pictures and text."""
+"""Scene graphs for people and for other tools: the page, exports and drawings."""

@@ -7,7 +7,7 @@ from rclpy.qos import QoSProfile
 
 from nopa_ros import msg
 from nopa_ros.core.pacer import CHANGES_SHARE, Pacer
-from nopa_ros.layers.events import EventWatcher
+from nopa_ros.graph.events import EventWatcher
 from nopa_ros.ros import messages
 from nopa_ros.ros.keeper import MapKeeper
 from nopa_ros.ros.node import NopaNode

@@ -12,9 +12,9 @@ from std_srvs.srv import Trigger
 from nopa_ros import srv
 from nopa_ros.core.errors import NopaError
 from nopa_ros.mapper import Mapper
-from nopa_ros.outputs.map_folder import LATEST, MapFolder, new_run_name
-from nopa_ros.outputs.map_saver import MapSaver
 from nopa_ros.ros.node import NopaNode
+from nopa_ros.storage.map_folder import LATEST, MapFolder, new_run_name
+from nopa_ros.storage.map_saver import MapSaver
 
 
 def answer(action: Callable[[Any], str], request: Any, response: Any) -> Any:

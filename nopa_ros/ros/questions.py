@@ -12,12 +12,12 @@ from rclpy.task import Future
 from nopa_ros import srv
 from nopa_ros.core.errors import NopaError
 from nopa_ros.core.graph import SceneGraph, SceneObject
-from nopa_ros.outputs.goals import DEFAULT_RADIUS_M, goal
-from nopa_ros.outputs.query import photo_of
-from nopa_ros.outputs.text import describe
+from nopa_ros.questions.goals import DEFAULT_RADIUS_M, goal
+from nopa_ros.questions.query import photo_of
+from nopa_ros.questions.search import ask
+from nopa_ros.questions.text import describe
 from nopa_ros.ros import messages
 from nopa_ros.ros.node import NopaNode
-from nopa_ros.search import ask
 from nopa_ros.sources.playback import header
 
 #: Takes the graph, its header and a request, and gives the fields of the response.

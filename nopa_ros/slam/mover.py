@@ -5,13 +5,13 @@ import torch
 
 from nopa_ros.config import Config
 from nopa_ros.fusion.joining import join_all, share_together
-from nopa_ros.layers.snapshot import believed_slots
+from nopa_ros.fusion.methods.parts import assemble
+from nopa_ros.graph.snapshot import believed_slots
 from nopa_ros.map.columns import ROW
 from nopa_ros.map.lost import Lost
 from nopa_ros.map.objects import Objects
 from nopa_ros.map.scene_map import MapChange, SceneMap
-from nopa_ros.methods.masking import floor_under
-from nopa_ros.methods.parts import assemble
+from nopa_ros.naming.masking import floor_under
 from nopa_ros.slam.carry import carry, index_motions
 from nopa_ros.slam.doubles import PARTED_M, candidates, doubles
 

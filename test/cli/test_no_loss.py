@@ -17,8 +17,8 @@ from support import NOPA, ROOT
 from nopa_ros import Mapper, NopaError, load_graph, save_graph
 from nopa_ros.cli.main import main
 from nopa_ros.core.files import atomic_write, locked, write_text
-from nopa_ros.outputs.map_saver import MapSaver
 from nopa_ros.pipeline import Pipeline
+from nopa_ros.storage.map_saver import MapSaver
 
 RUN = ["run", "bag", "--detections", "d.jsonl"]
 

@@ -5,8 +5,8 @@ import pytest
 from support import fuse, triplets
 
 from nopa_ros import Camera, Frame, Relation2D, SceneGraph2D, load_config
-from nopa_ros.methods.boxes import Bounds
-from nopa_ros.methods.points import Cloud
+from nopa_ros.fusion.methods.boxes import Bounds
+from nopa_ros.fusion.methods.points import Cloud
 
 FUSION = load_config().fusion
 CAMERA = Camera(64, 64, 64, 64, 31.5, 31.5)

@@ -11,7 +11,7 @@ from torch.utils._pytree import tree_leaves
 from nopa_ros import load_config
 from nopa_ros.bench.detector import CUDA_VARIANTS, EGTR_CONFIG
 from nopa_ros.bench.models import random_model
-from nopa_ros.methods import particles
+from nopa_ros.fusion.methods import particles
 from nopa_ros.perception.cuda_graphs import CudaGraphRunner, without_waits
 from nopa_ros.perception.egtr.model import Egtr
 from nopa_ros.perception.embedder import Embedder

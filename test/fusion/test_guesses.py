@@ -10,8 +10,8 @@ from support import content, fuse, labelled
 from nopa_ros import Camera, Frame, Mapper, SceneGraph2D
 from nopa_ros.core.look import Look
 from nopa_ros.core.vocabulary import default_vocabulary
-from nopa_ros.layers.naming import Shape, choose_name
 from nopa_ros.map.looks import MAX_GLANCES
+from nopa_ros.naming.names import Shape, choose_name
 
 TERM = default_vocabulary().term
 WHOLES = {term.name: term for term in default_vocabulary().terms}

@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 from support import ROOT, content, fuse, scores
 
 from nopa_ros import Mapper, NopaError, load_config
-from nopa_ros.outputs.map_file import read_map, write_map
-from nopa_ros.outputs.map_folder import MapFolder
 from nopa_ros.simulation.room import Room
+from nopa_ros.storage.map_file import read_map, write_map
+from nopa_ros.storage.map_folder import MapFolder
 
 
 @pytest.fixture(scope="module")
@@ -144,7 +144,7 @@ def test_a_damaged_map_loads_or_is_refused(saved, data):
         assert all(np.isfinite(item.particles).all() for item in Mapper.load(broken).graph().objects)
 
 
-SAVER = "import sys; from nopa_ros.outputs.map_file import *; state = read_map(path := Path(sys.argv[1]))\n"
+SAVER = "import sys; from nopa_ros.storage.map_file import *; state = read_map(path := Path(sys.argv[1]))\n"
 
 
 def test_kill_9_during_a_save_leaves_the_last_whole_map(saved, tmp_path):

@@ -14,13 +14,13 @@ from nopa_ros.bench.growth import wall_of_boxes
 from nopa_ros.bench.large_maps import copy_objects
 from nopa_ros.core.look import Look
 from nopa_ros.core.vocabulary import default_vocabulary
-from nopa_ros.layers import snapshot, spatial, voted
-from nopa_ros.layers.best_views import WantedLooks
-from nopa_ros.layers.overlaps import Overlaps
-from nopa_ros.layers.snapshot import Snapshots, believed_slots
-from nopa_ros.layers.spatial import SOLID, close_pairs
-from nopa_ros.layers.turnover import object_array
+from nopa_ros.graph import snapshot, spatial, voted
+from nopa_ros.graph.overlaps import Overlaps
+from nopa_ros.graph.snapshot import Snapshots, believed_slots
+from nopa_ros.graph.spatial import SOLID, close_pairs
 from nopa_ros.map.scene_map import MapChange, SceneMap
+from nopa_ros.map.turnover import object_array
+from nopa_ros.naming.best_views import WantedLooks
 from nopa_ros.simulation.drift import Odometry, with_slam
 
 

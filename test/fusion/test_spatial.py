@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from nopa_ros.layers.geometric import GeometricRelations
-from nopa_ros.layers.spatial import SOLID, Solids
+from nopa_ros.graph.geometric import GeometricRelations
+from nopa_ros.graph.spatial import SOLID, Solids
 
 
 def cloud(*parts):

@@ -12,8 +12,8 @@ from support import content, fuse, thing
 from nopa_ros import NopaError, Relation, SceneGraph, describe, find, load_graph, save_graph
 from nopa_ros.core.pacer import Pacer
 from nopa_ros.outputs.export import export
-from nopa_ros.outputs.graph_file import graph_bytes
-from nopa_ros.search import ask
+from nopa_ros.questions.search import ask
+from nopa_ros.storage.graph_file import graph_bytes
 
 GRAPH = SceneGraph(
     "map",

@@ -16,8 +16,8 @@ from nopa_ros.cli.main import main
 from nopa_ros.core.look import Look
 from nopa_ros.core.sketches import Sketches
 from nopa_ros.graphs import open_graph
-from nopa_ros.outputs.graph_reader import ALL_DETAILS
-from nopa_ros.outputs.map_file import read_map, write_map
+from nopa_ros.storage.graph_reader import ALL_DETAILS
+from nopa_ros.storage.map_file import read_map, write_map
 
 KINDS = ("graph.json", "map.nopa")
 

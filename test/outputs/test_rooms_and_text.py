@@ -15,9 +15,9 @@ from support import thing
 from nopa_ros import NopaError, Relation, SceneGraph, describe, find, save_graph
 from nopa_ros.cli.main import main
 from nopa_ros.outputs.export import export
-from nopa_ros.outputs.query import distances_m
-from nopa_ros.outputs.room_names import rooms_named
-from nopa_ros.search import ask
+from nopa_ros.questions.query import distances_m
+from nopa_ros.questions.room_names import rooms_named
+from nopa_ros.questions.search import ask
 
 NO_ROOMS = SceneGraph("map", [thing(1, "cup", (0, 0, 0))], [], why_no_rooms="too little floor was in view")
 

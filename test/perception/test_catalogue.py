@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nopa_ros.perception.catalogue import Catalogue
+from nopa_ros.questions.catalogue import Catalogue
 
 
 def test_it_gives_what_a_fresh_product_gives_and_works_only_on_what_is_new():

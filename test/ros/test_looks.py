@@ -11,8 +11,8 @@ from support import from_hub
 from nopa_ros import Mapper, SceneGraph2D, load_config, load_detector, msg, open_source, srv
 from nopa_ros.core.errors import FrameError
 from nopa_ros.core.look import Look, LookRequest
-from nopa_ros.perception.descriptions import sentence_encoder
 from nopa_ros.perception.detector import select
+from nopa_ros.questions.descriptions import sentence_encoder
 from nopa_ros.ros import messages
 
 MASK = np.array([[1, 0, 0], [1, 1, 0]], bool)

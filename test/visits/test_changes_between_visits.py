@@ -8,7 +8,7 @@ from visiting import lap, motion, moved, resumed
 
 from nopa_ros import NopaError, diff, load_config, load_graph, open_source, save_graph
 from nopa_ros.cli.main import main
-from nopa_ros.layers.events import EventWatcher
+from nopa_ros.graph.events import EventWatcher
 from nopa_ros.pipeline import Pipeline
 from nopa_ros.simulation.room import Room
 

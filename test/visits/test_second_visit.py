@@ -8,11 +8,11 @@ from visiting import lap, motion, moved, nearest, resumed
 
 from nopa_ros import Mapper, NopaError, SceneGraph2D, diff
 from nopa_ros.cli.main import main
-from nopa_ros.layers.likeness import Thing, clear_pairs
-from nopa_ros.layers.registration import transformed
+from nopa_ros.graph.likeness import Thing, clear_pairs
 from nopa_ros.map.sketch_table import SketchTable
 from nopa_ros.simulation.room import Room
 from nopa_ros.simulation.sensor import Sensor
+from nopa_ros.visits.registration import transformed
 
 ORIGINS = {
     "half a metre": motion(shift=(0.3, 0.4, 0)),

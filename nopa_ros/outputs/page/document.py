@@ -13,7 +13,7 @@ from nopa_ros.core.blobs import to_text
 from nopa_ros.core.files import write_text
 from nopa_ros.core.graph import SceneGraph
 from nopa_ros.outputs.page.content import page_content
-from nopa_ros.outputs.text import printable
+from nopa_ros.questions.text import printable
 
 _WEB = Path(__file__).with_name("web")
 

@@ -1,0 +1,113 @@
+"""The map as a scene graph. Only what has changed since the last snapshot, and what is near it, is worked on."""
+
+from itertools import compress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nopa_ros.config import FusionConfig
+from nopa_ros.core.graph import Relation, SceneObject
+from nopa_ros.graph.overlaps import Overlaps
+from nopa_ros.graph.relations import Relations
+from nopa_ros.graph.spatial import SOLID
+from nopa_ros.map.scene_map import SceneMap
+from nopa_ros.map.turnover import Turnover, object_array, versions_of
+from nopa_ros.naming.belief import is_guessed
+from nopa_ros.naming.describing import Described, describe
+
+_SPARE_HITS = 1.5  # Up to this many hits do not count, so that a rate that rests on few views must be higher.
+
+
+def _believed(rows: np.ndarray, keyframes: int, config: FusionConfig) -> np.ndarray:
+    """A map that is only a few keyframes old cannot ask for more sightings than that."""
+    spare = np.minimum(rows["misses"], _SPARE_HITS) * (config.min_detection_rate > 0)
+    often = rows["hits"] - spare >= config.min_detection_rate * (rows["hits"] + rows["misses"])
+    return np.asarray((often | rows["established"]) & (rows["evidence"] >= min(config.min_sightings, keyframes)))
+
+
+def believed_slots(scene: SceneMap, config: FusionConfig) -> np.ndarray:
+    """In order of id."""
+    rows = scene.objects.rows
+    believed = _believed(rows, scene.keyframes.count, config) if config.existence else True
+    slots = np.flatnonzero(scene.objects.alive & believed & ~rows["deleted"])
+    return slots[rows["id"][slots].argsort(kind="stable")]
+
+
+class _Descriptions(NamedTuple):
+    """(N,) each, in order of id."""
+
+    items: np.ndarray  #: of SceneObject
+    terms: np.ndarray  #: of Term
+    scores: np.ndarray
+    guessed: np.ndarray  #: whether it may be left out
+    boxes: np.ndarray  #: of SOLID
+
+
+class _Snapshot(NamedTuple):
+    objects: list[SceneObject]
+    relations: list[Relation]
+    merged: dict[int, int]
+
+
+class _Layers:
+    """What has been worked out about a map. It holds while the settings and the map's frame stay the same."""
+
+    def __init__(self, scene: SceneMap, config: FusionConfig) -> None:
+        self._scene, self._config, self._kinds = scene, config, dict[str, int]()
+        self._known = self._columns(np.zeros(0, int), [])
+        self._overlaps, self._relations = Overlaps(), Relations(scene, config)
+
+    def _columns(self, slots: np.ndarray, described: list[Described]) -> _Descriptions:
+        rows, boxes = self._scene.objects.rows.take(slots), np.zeros(len(slots), SOLID)
+        items, terms = [item for item, _ in described], [term for _, term in described]
+        for name in ("id", "revision", "centre", "half_size", "yaw", "on_floor"):
+            boxes[name] = rows[name]
+        boxes["radius"] = np.linalg.norm(rows["half_size"], axis=1)
+        boxes["kind"] = [self._kinds.setdefault(term.kind, len(self._kinds)) for term in terms]
+        boxes["flat"] = [term.flat for term in terms]
+        boxes["hangs"] = [term.place in ("wall", "ceiling") for term in terms]
+        # Someone has vouched for an object that was edited.
+        guessed = is_guessed(rows) & (rows["edited_at"] == 0) & self._config.existence
+        scores = np.array([item.score for item in items], float)
+        return _Descriptions(object_array(items), object_array(terms), scores, guessed, boxes)
+
+    def _describe(self, slots: np.ndarray) -> _Descriptions:
+        turnover = Turnover(self._known.boxes, versions_of(self._scene.objects.rows, slots))
+        new = slots[turnover.is_new]
+        fresh = self._columns(new, list(describe(self._scene, new)) if len(new) else [])
+        self._known = _Descriptions(*map(turnover.carried, self._known, fresh))
+        return self._known
+
+    def _merged(self, ids: np.ndarray) -> dict[int, int]:
+        heirs = dict[int, int]()
+        for retired, heir in reversed(self._scene.merged.items()):
+            heirs[retired] = heirs.get(heir, heir)
+        return dict(compress(heirs.items(), np.isin(np.array(list(heirs.values()), int), ids)))
+
+    def snapshot(self) -> _Snapshot:
+        slots = believed_slots(self._scene, self._config)
+        items, terms, scores, guessed, boxes = self._describe(slots)
+        likely = np.flatnonzero(~guessed | (scores >= self._config.min_object_score))
+        kept = likely[~self._overlaps.update(boxes.take(likely), terms[likely], scores[likely], guessed[likely])]
+        relations = self._relations.update(slots[kept], boxes.take(kept))
+        return _Snapshot(items[kept].tolist(), relations, self._merged(boxes["id"][kept]))
+
+
+class Snapshots:
+    def __init__(self, scene: SceneMap) -> None:
+        self._scene = scene
+        self._basis: Any = None  # what the layers hold for
+        self._layers: _Layers
+        self._revision, self._latest = -1, _Snapshot([], [], {})
+
+    def take(self, config: FusionConfig) -> tuple[list[SceneObject], list[Relation], dict[int, int]]:
+        """The objects in order of id, their relations, and the retired ids whose heirs are among them.
+
+        An object that has not changed since the last snapshot is the same Python object as it was there.
+        """
+        scene = self._scene
+        if (basis := (config, scene.labels.wholes, scene.map_T_world.tobytes())) != self._basis:
+            self._layers, self._basis, self._revision = _Layers(scene, config), basis, -1
+        if scene.revision != self._revision:
+            self._latest, self._revision = self._layers.snapshot(), scene.revision
+        return list(self._latest.objects), list(self._latest.relations), dict(self._latest.merged)

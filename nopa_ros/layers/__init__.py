@@ -1,1 +1,0 @@
-"""What is derived from the map. A layer reads the tables and never changes them."""

@@ -1,0 +1,1 @@
+"""An object's way to its name: which views to look at, what they showed, and the verdict."""

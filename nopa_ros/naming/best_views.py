@@ -1,0 +1,110 @@
+"""Which views are worth a second look."""
+
+import heapq
+
+import numpy as np
+
+from nopa_ros.core.look import LookRequest
+from nopa_ros.map.looks import MAX_GLANCES, Appearance
+from nopa_ros.map.scene_map import SceneMap
+from nopa_ros.map.turnover import VERSION, Turnover, versions_of
+from nopa_ros.naming.belief import is_guessed
+from nopa_ros.naming.describing import describe
+
+_ENOUGH_PIXELS = 160  # Across a box. The slow models see no more detail than about this.
+_CUT_OFF_LOSS = 0.15  # Of a view's quality, for each side at which the object is cut off.
+_SAME_PLACE_M, _SAME_PLACE_SHARE = 0.4, 0.6  # A view this near a better one keeps this share, since it says the same.
+_CLEARLY_BETTER = 1.5  # An object that has had its looks gets another only for a view this much better.
+_SAME_PICTURE_M = 0.05  # From this near a view that was looked at, another shows the same again.
+# A guessed object gets its first, second and third look only while that may yet decide whether it is published: if
+# its score is at least this share of the least that is published, and under this value.
+_IN_DOUBT = ((1 / 8, np.inf), (1 / 4, 0.9), (1 / 2, 0.7))
+
+
+def view_qualities(rows: np.ndarray, views: np.ndarray) -> np.ndarray:
+    """(M, V) from 0 to 1: high where the detector was sure, and the box is large and holds the whole object."""
+    sides_px = views["pixels"][..., 2:] - views["pixels"][..., :2]
+    detail = np.minimum(np.sqrt(sides_px.prod(-1)) / _ENOUGH_PIXELS, 1)
+    range_m = np.linalg.norm(views["origin"] - rows["centre"][:, None], axis=-1)
+    half = rows["half_size"]
+    diagonal_m = 2 * np.hypot(half[:, :2].max(1), half[:, 2])[:, None]
+    size_ratio = np.linalg.norm(views["spans"], axis=-1) * range_m / diagonal_m
+    wholeness = np.minimum(size_ratio, 1) * (1 - _CUT_OFF_LOSS * (4 - views["firm"].sum(-1)))
+    return np.asarray(np.sqrt(views["score"] * detail) * wholeness * (views["keyframe"] > 0))
+
+
+def _best_unasked(views: np.ndarray, qualities: np.ndarray, appearance: Appearance) -> list[tuple[int, int]]:
+    """The views to ask for, each with the number of looks that the object will have had before it."""
+    had = [glance.quality for glance in appearance.glances if glance.names or glance.photo]
+    asked = np.isin(views["keyframe"], appearance.asked)
+    same_place = np.linalg.norm(views["origin"][:, None] - views["origin"], axis=-1) < _SAME_PLACE_M
+    taken, wanted = asked.copy(), list[tuple[int, int]]()
+    while len(wanted) < MAX_GLANCES:
+        worth = qualities * ~taken * np.where(same_place[taken].any(0), _SAME_PLACE_SHARE, 1)
+        best, looks = int(worth.argmax()), len(had) + len(wanted)
+        if worth[best] <= (0 if looks < MAX_GLANCES else np.inf if wanted else _CLEARLY_BETTER * min(had)):
+            break
+        taken[best] = True
+        wanted.append((best, looks))
+    return wanted
+
+
+def _next_for_guess(
+    views: np.ndarray, qualities: np.ndarray, appearance: Appearance, score: float, min_score: float
+) -> list[tuple[int, int]]:
+    """As `_best_unasked`, but one view at a time, since each answer may settle the matter."""
+    had = [glance.quality for glance in appearance.glances if glance.names or glance.photo]
+    asked = np.isin(views["keyframe"], appearance.asked)
+    if len(had) < len(_IN_DOUBT) and _IN_DOUBT[len(had)][0] * min_score <= score < _IN_DOUBT[len(had)][1]:
+        distances_m = np.linalg.norm(views["origin"][:, None] - views["origin"][asked], axis=-1)
+        repeats = (distances_m < _SAME_PICTURE_M).any(1) & bool(had)
+        if wanted := _best_unasked(views, qualities * (asked | ~repeats), appearance)[:1]:
+            return wanted
+    best = int((qualities * ~asked).argmax())
+    better_photo = had and score >= min_score and not asked[best] and qualities[best] > _CLEARLY_BETTER * max(had)
+    return [(best, len(had))] if better_photo else []
+
+
+class WantedLooks:
+    """The views of an object are weighed again only when it has changed, as it does with each look."""
+
+    def __init__(self, scene: SceneMap) -> None:
+        """The images of the keyframes that the map already has are gone."""
+        self._scene, self._first_keyframe = scene, scene.keyframes.count + 1
+        self._versions = np.zeros(0, VERSION)
+        self._settings: tuple[object, ...] = ()  # under which they were weighed
+        self._wanted: dict[int, list[tuple[int, LookRequest]]] = {}  # by id, each with the looks that come before it
+
+    def _weigh(self, slots: np.ndarray, min_score: float) -> None:
+        scene, keyframes = self._scene, self._scene.keyframes.rows
+        rows, views = scene.objects.rows.take(slots), scene.objects.arrays["views"].take(slots, 0)
+        qualities = view_qualities(rows, views) * (views["keyframe"] >= self._first_keyframe) * ~rows["moves"][:, None]
+        viewed = np.flatnonzero((qualities > 0).any(1))
+        guessed = viewed[is_guessed(rows[viewed]) & (rows["edited_at"][viewed] == 0)]
+        scores = {item.id: item.score for item, _ in (describe(scene, slots[guessed]) if len(guessed) else ())}
+        for index in viewed:
+            object_id = int(rows["id"][index])
+            known = views[index], qualities[index], scene.looks.of.get(object_id, Appearance())
+            score = scores.get(object_id)
+            for place, looks in _best_unasked(*known) if score is None else _next_for_guess(*known, score, min_score):
+                number, box = int(views["keyframe"][index, place]), tuple(views["pixels"][index, place].tolist())
+                keyframe = keyframes[np.searchsorted(keyframes["number"], number)]
+                camera, stamp_ns = scene.keyframes.cameras[keyframe["camera"]], int(keyframe["stamp_ns"])
+                request = LookRequest(object_id, number, camera, stamp_ns, box)
+                self._wanted.setdefault(object_id, []).append((looks, request))
+
+    def requests(self, slots: np.ndarray, last_keyframe: int, min_score: float, limit: int | None) -> list[LookRequest]:
+        """For the objects in `slots`, which are in order of id. Those that have had the fewest looks come first.
+
+        Views after `last_keyframe` wait, since a better one may follow. A guess is published from `min_score` on.
+        """
+        if (settings := (min_score, self._scene.labels.wholes)) != self._settings:
+            self._settings, self._versions, self._wanted = settings, np.zeros(0, VERSION), {}
+        versions = versions_of(self._scene.objects.rows, slots)
+        turnover = Turnover(self._versions, versions)
+        for object_id in self._versions["id"][turnover.is_gone].tolist():
+            self._wanted.pop(object_id, None)
+        self._weigh(slots[turnover.is_new], min_score)
+        self._versions = versions
+        due = [entry for entries in self._wanted.values() for entry in entries if entry[1].keyframe <= last_keyframe]
+        return [request for _, request in heapq.nsmallest(len(due) if limit is None else limit, due)]

@@ -1,0 +1,1 @@
+"""Questions about a graph: conditions, descriptions, text for language models, and goals."""

@@ -1,0 +1,178 @@
+"""Questions about a graph that need no model. `search` adds descriptions to them."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nopa_ros.core.errors import NopaError
+from nopa_ros.core.graph import Relation, SceneGraph, SceneObject
+from nopa_ros.core.vocabulary import default_vocabulary
+from nopa_ros.questions.room_names import rooms_named, why_no_room_is_named
+
+_SYMMETRIC = {"near", "next to", "close by", "connected to"}
+
+
+def _named(wanted: str, names: Iterable[str]) -> set[str]:
+    """The exact name, in any case; if there is none, those that have it as a word: `table` finds `dining table`."""
+    wanted, names = " ".join(wanted.casefold().split()), set(names)
+    exact = {name for name in names if name.casefold() == wanted}
+    return exact or {name for name in names if f" {wanted} " in f" {name.casefold()} "}
+
+
+def _labels(graph: SceneGraph, wanted: str) -> set[str]:
+    """Those that mean the same; if there are none, those of that sort, and those that have it as a word."""
+    vocabulary, labels = default_vocabulary(), {item.label for item in graph.objects}
+    same = {label for label in labels if vocabulary.means(wanted, label)}
+    return same or _named(wanted, labels) | {
+        label
+        for label in labels
+        if vocabulary.includes(wanted, label) or any(vocabulary.means(wanted, word) for word in label.split()[-1:])
+    }
+
+
+def _ids(graph: SceneGraph, which: str | int) -> set[int]:
+    """An id, which may be a retired one, or a label."""
+    if isinstance(which, int) or which.isdecimal():
+        return {graph.merged.get(int(which), int(which))}
+    labels = _labels(graph, which)
+    return {item.id for item in graph.objects if item.label in labels}
+
+
+def _related(graph: SceneGraph, relation: str | None, to: str | int | None, of: str | int | None) -> set[int]:
+    predicates = {edge.predicate for edge in graph.relations}
+    predicates = _named(relation, predicates) if relation else predicates
+    pairs = [edge[:2] for edge in graph.relations if edge.predicate in predicates]
+    pairs += [(edge.object, edge.subject) for edge in graph.relations if edge.predicate in predicates & _SYMMETRIC]
+    if of is not None:
+        subjects = _ids(graph, of)
+        return {target for subject, target in pairs if subject in subjects}
+    targets = graph.by_id.keys() if to is None else _ids(graph, to)
+    return {subject for subject, target in pairs if target in targets}
+
+
+def find(
+    graph: SceneGraph,
+    label: str | None = None,
+    *,
+    near: Sequence[float] | None = None,
+    within: float | None = None,
+    relation: str | None = None,
+    to: str | int | None = None,
+    of: str | int | None = None,
+    limit: int | None = None,
+    id: int | None = None,
+    room: str | int | None = None,
+    fit: Mapping[int, float] | None = None,
+) -> list[SceneObject]:
+    """The objects that meet every condition: nearest first if `near` is given, else best score first.
+
+    `near` is as in `distances_m`, and `within` metres from it. `relation="on", to="table"` is what is on a table;
+    `relation="on", of="cup"` is what a cup is on. `to`, `of` and `room` take a label or an id. A retired `id` finds the
+    object that took it in. `fit` holds the only ids to find, each with a number that ranks it in place of its score.
+    """
+    if near is not None and (len(near) not in (2, 3) or not all(map(math.isfinite, near))):
+        raise NopaError("near takes two or three finite numbers: x, y and perhaps z")
+    if within is not None and (near is None or not within >= 0):
+        raise NopaError("within takes a distance of 0 or more, and needs near")
+    if to is not None and of is not None:
+        raise NopaError("give either to or of, not both")
+    if limit is not None and limit < 1:
+        raise NopaError("limit must be 1 or more")
+    found = [item for item in graph.objects if fit is None or item.id in fit]
+    if id is not None:
+        wanted = _ids(graph, int(id))
+        found = [item for item in found if item.id in wanted]
+    if label:
+        labels = _labels(graph, label)
+        found = [item for item in found if item.label in labels]
+    if room not in (None, ""):
+        rooms = {named.id for named in rooms_named(graph, room)}
+        found = [item for item in found if item.room in rooms]
+    if relation or to is not None or of is not None:
+        related = _related(graph, relation, to, of)
+        found = [item for item in found if item.id in related]
+    if near is None:
+        return sorted(found, key=lambda item: -(item.score if fit is None else fit[item.id]))[:limit]
+    ranked = sorted((metres, position) for position, metres in enumerate(distances_m(graph, found, near)))
+    return [found[position] for metres, position in ranked if within is None or metres <= within][:limit]
+
+
+def _all_of(names: Iterable[str]) -> str:
+    return ", ".join(sorted(set(names)))
+
+
+def _why_empty(graph: SceneGraph, conditions: Mapping[str, Any]) -> str:
+    """The first condition that nothing meets, or else that nothing meets them all."""
+    labels = f"the labels are: {_all_of(item.label for item in graph.objects)}"
+    reasons: dict[str, Callable[[Any], str]] = {
+        "id": lambda key: f"no object has the id {key}",
+        "room": lambda room: (
+            f"nothing was seen in the room {room!r}" if rooms_named(graph, room) else why_no_room_is_named(graph, room)
+        ),
+        "label": lambda label: f"nothing is labelled {label!r}; {labels}",
+        "fit": lambda _: f"nothing fits the description; {labels}",
+        "relation": lambda relation: (
+            f"no relation is {relation!r}; the relations are: "
+            f"{_all_of(edge.predicate for edge in graph.relations) or 'none'}"
+        ),
+    }
+    if not graph.objects:
+        return "the graph has no objects"
+    for name, reason in reasons.items():
+        if (value := conditions.get(name)) is not None and not find(graph, **{name: value}):
+            return reason(value)
+    for end in (conditions.get("to"), conditions.get("of")):
+        if end is not None and not _ids(graph, end) & graph.by_id.keys():
+            return f"no object has the label or id {end!r}; {labels}"
+    if nearest := find(graph, **{**conditions, "within": None}):
+        (metres,) = distances_m(graph, nearest[:1], conditions["near"])
+        return f"nothing is within {conditions['within']:g} m; the nearest that fits is {metres:.2f} m away"
+    if elsewhere := find(graph, **{**conditions, "room": None, "limit": None}):
+        rooms = ("no known room" if item.room is None else graph.rooms_by_id[item.room].label for item in elsewhere)
+        return f"nothing that fits is in the room {conditions['room']!r}; what fits is in: {_all_of(rooms)}"
+    return "no object meets all of the conditions together"
+
+
+class Answer(NamedTuple):
+    objects: list[SceneObject]
+    relations: list[Relation]  #: all that have one of the objects at an end
+    related: list[SceneObject]  #: the other objects that those name
+    why_empty: str  #: empty if there are objects
+
+
+def answer(graph: SceneGraph, label: str | None = None, **conditions: Any) -> Answer:
+    """For the conditions of `find`."""
+    objects = find(graph, label, **conditions)
+    ids = {item.id for item in objects}
+    relations = [edge for edge in graph.relations if edge.subject in ids or edge.object in ids]
+    related = [graph.by_id[key] for key in sorted({end for edge in relations for end in edge[:2]} - ids)]
+    return Answer(objects, relations, related, "" if objects else _why_empty(graph, {"label": label, **conditions}))
+
+
+def photo_of(graph: SceneGraph, id: int) -> bytes:
+    """An object's photo, as JPEG. Raises NopaError if there is none."""
+    if not (found := find(graph, id=id)):
+        raise NopaError(f"no object has the id {id}")
+    if found[0].photo:
+        return found[0].photo
+    if any(item.photo for item in graph.objects):
+        raise NopaError(f"object {id} has no photo: a person may have been in its views, or it had no second look")
+    raise NopaError("the graph has no photos; the second look takes them (see look.enabled and look.photos)")
+
+
+def distances_m(graph: SceneGraph, objects: Sequence[SceneObject], point: Sequence[float]) -> list[float]:
+    """From a point to each centroid. With two coordinates, the distance is level.
+
+    Those two leave out the axis that is nearest to up: they are x, y where z is up, and x, z where y is.
+    """
+    centroids, up = np.array([item.centroid for item in objects]).reshape(-1, 3), np.array(graph.up)
+    if len(point) == 3 or not objects:
+        return [math.dist(centroid, point) for centroid in centroids]
+    axis = int(np.abs(up).argmax())
+    place = np.insert(np.array(point, float), axis, 0.0)
+    # Where up is along no axis, the missing coordinate matters. It is the one that gives the camera's height.
+    reference = graph.camera_path[-1] if len(graph.camera_path) else graph.objects[0].centroid
+    place[axis] = (reference - place) @ up / up[axis]
+    return list(map(float, np.linalg.norm(np.cross(centroids - place, up), axis=1)))

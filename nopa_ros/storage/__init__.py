@@ -1,0 +1,1 @@
+"""Graphs and maps in files: graph.json, saved maps, and their older versions."""

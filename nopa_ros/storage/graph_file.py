@@ -1,0 +1,141 @@
+"""`graph.json`."""
+
+import mmap
+from codecs import BOM_UTF8
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import orjson
+
+from nopa_ros.core.blobs import embedding_to_text, to_text
+from nopa_ros.core.errors import MAX_FILE_BYTES, NopaError
+from nopa_ros.core.files import atomic_write
+from nopa_ros.core.graph import SceneGraph, SceneObject
+from nopa_ros.storage.floor_records import floor_record, room_record
+from nopa_ros.storage.graph_reader import ALL_DETAILS, Detail, read_graph
+from nopa_ros.storage.sketch_records import sketches_to_records
+
+FORMAT, VERSION = "nopa-scene-graph", 1
+_DECIMALS = 4
+
+
+def _rounded(values: Any, decimals: int = _DECIMALS) -> np.ndarray:
+    return np.ascontiguousarray(values, np.float64).round(decimals)
+
+
+def _outline_record(item: SceneObject) -> dict[str, Any]:
+    return {
+        "id": item.id,
+        "label": item.label,
+        "score": item.score,
+        "centroid": item.centroid,
+        "box": item.box._asdict(),
+        "sightings": item.sightings,
+        "first_seen_ns": item.first_seen_ns,
+        "last_seen_ns": item.last_seen_ns,
+        "room": item.room,
+        "mount": item.mount,
+    }
+
+
+def object_record(item: SceneObject, particles: bool = True) -> dict[str, Any]:
+    """Without `particles`, the embedding and the photo are left out too."""
+    record = _outline_record(item)
+    record["score"] = round(item.score, _DECIMALS)
+    record["centroid"] = [round(value, _DECIMALS) for value in item.centroid]
+    record["box"] = {
+        name: [round(value, 6 if name == "orientation" else _DECIMALS) for value in values]
+        for name, values in record["box"].items()
+    }
+    if particles:
+        record["particles"] = _rounded(item.particles)
+        if item.embedding is not None:
+            record["embedding"] = embedding_to_text(item.embedding)
+        if item.photo:
+            record["photo"] = to_text(item.photo)
+    return record
+
+
+def _file_bytes(graph: SceneGraph, objects: list[Any], relations: list[Any], seen: list[Any]) -> bytes:
+    record = {
+        "format": FORMAT,
+        "version": VERSION,
+        "frame_id": graph.frame_id,
+        "up": _rounded(graph.up, 6),
+        "embedding_model": graph.embedding_model,
+        "objects": objects,
+        "relations": relations,
+        "rooms": [room_record(room) for room in graph.rooms],
+        "why_no_rooms": graph.why_no_rooms,
+        "floors": [floor_record(plan) for plan in graph.floors],
+        "merged": {str(old): new for old, new in graph.merged.items()},
+        "camera_path": _rounded(graph.camera_path),
+        "seen": seen,
+        "stats": dict(graph.stats),
+    }
+    return orjson.dumps(record, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE)
+
+
+def graph_bytes(graph: SceneGraph) -> bytes:
+    relations = [edge._replace(score=round(edge.score, _DECIMALS))._asdict() for edge in graph.relations]
+    return _file_bytes(graph, list(map(object_record, graph.objects)), relations, sketches_to_records(graph.sketches))
+
+
+def outline_bytes(graph: SceneGraph) -> bytes:
+    """A graph.json without particles, embeddings, photos and `seen`, whose objects and relations are not rounded."""
+    relations = [edge._asdict() for edge in graph.relations]
+    return _file_bytes(graph, list(map(_outline_record, graph.objects)), relations, [])
+
+
+def save_graph(graph: SceneGraph, path: Path | str) -> None:
+    with atomic_write(Path(path)) as stream:
+        stream.write(graph_bytes(graph))
+
+
+def _content(path: Path) -> memoryview:
+    try:
+        with path.open("rb") as stream:
+            try:  # Copying a large graph into memory would take as long as parsing its outline.
+                content = memoryview(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ))
+            except (OSError, ValueError):  # It is a pipe, or empty.
+                content = memoryview(stream.read(MAX_FILE_BYTES + 1))
+    except OSError as error:
+        raise NopaError(f"cannot read {path}: {error.strerror}") from error
+    if len(content) > MAX_FILE_BYTES:
+        raise NopaError(f"{path} is larger than the limit of {MAX_FILE_BYTES >> 20} MB for this kind of file")
+    return content[len(BOM_UTF8) :] if content[: len(BOM_UTF8)] == BOM_UTF8 else content
+
+
+class _Heading(msgspec.Struct):
+    format: str
+    version: int
+
+
+def _refusal(content: memoryview, error: Exception) -> str:
+    """What to say about a file that did not read, with the most basic cause first."""
+    try:
+        str(content, "utf-8")
+    except UnicodeDecodeError:
+        return "is not UTF-8 text; save it as UTF-8"
+    with suppress(ValueError, RecursionError):
+        heading = msgspec.json.decode(content, type=_Heading)
+        if heading.format == FORMAT and heading.version > VERSION:
+            return f"is format version {heading.version}, newer than this release's {VERSION}; upgrade nopa_ros"
+    return f"is not a scene graph file: {error}"
+
+
+def load_graph(path: Path | str, details: Collection[Detail] = ALL_DETAILS, only: int | None = None) -> SceneGraph:
+    """A large graph loads many times faster without some of its `details`.
+
+    They are "particles", "embeddings", "photos", "seen" and "floors". With `only`, just the object of that id gets its
+    own. What is left out is empty, and is not checked.
+    """
+    content = _content(Path(path))
+    try:
+        return read_graph(content, details, only)
+    except (ValueError, RecursionError) as error:
+        raise NopaError(f"{path} {_refusal(content, error)}") from error

@@ -1,0 +1,73 @@
+"""Saved maps of version 1, in the form of today's."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from nopa_ros.config import Config
+from nopa_ros.core.graph2d import USUAL_MIN_SCORE, folded
+from nopa_ros.map.columns import best_votes
+from nopa_ros.map.objects import Objects
+from nopa_ros.map.scene_map import MapChange, SceneMap
+from nopa_ros.storage.map_state import Arrays, Values, export_state
+
+_SAME_COLUMNS = (
+    "id",
+    "sightings",
+    "first_seen_ns",
+    "last_seen_ns",
+    "last_keyframe",
+    "hits",
+    "misses",
+    "farthest_m",
+    "confidence",
+)
+_OTHER_COLUMNS = ("particles", "votes", "views", "recent", "on_trial", "expiry_ns")
+_SPARE_HITS = 1.5  # Part of the rule by which version 1 published an object.
+_VIEW_WEIGHT = 0.2  # About that of one view today.
+
+
+def _was_published(old: Arrays, config: Config) -> np.ndarray:
+    rate, hits, misses = config.fusion.min_detection_rate, old["hits"], old["misses"]
+    often = hits - np.minimum(misses, _SPARE_HITS) * (rate > 0) >= rate * (hits + misses)
+    return np.asarray(often & (old["sightings"] >= config.fusion.min_sightings))
+
+
+def from_version_1(
+    values: Values, arrays: Arrays, config: Config, fit: Callable[[Objects, np.ndarray, float], None]
+) -> tuple[Values, Arrays]:
+    """Version 1 kept no views, keyframes or boxes. `fit` gives each object a box round its particles."""
+    scene = SceneMap(config)
+    numbers = scene.labels.numbers([str(name) for name in values["labels"]])
+    if not all(np.isfinite(array).all() for array in arrays.values()) or arrays["votes"][:, len(numbers) :].any():
+        raise ValueError("its numbers are not finite, or its labels do not match their votes")
+    slots = np.flatnonzero(arrays["alive"].astype(bool) & arrays["votes"].any(1))
+    old = {name: arrays[name][slots] for name in (*_SAME_COLUMNS, *_OTHER_COLUMNS)}
+    objects = scene.objects.take(scene.objects.free_slots(len(slots)))
+    rows = objects.rows
+    for name in _SAME_COLUMNS:
+        rows[name] = old[name]
+    rows["evidence"], rows["news"], rows["moves"] = old["sightings"], old["views"], old["expiry_ns"] != 0
+    rows["viewpoints"], rows["weight"] = np.where(old["on_trial"], 1, 2), _VIEW_WEIGHT * np.maximum(old["views"], 1)
+    rows["established"] = _was_published(old, config) & ~old["on_trial"].astype(bool)
+    rows["usual_score"] = USUAL_MIN_SCORE
+    rows["recent"], rows["unfitted"] = np.sort(old["recent"], 1), 1
+    # Version 1 remembered that a single frame had an empty list of relations. Only votes show that it had real ones.
+    rows["relation_sightings"] = old["sightings"] * bool(values["has_relations"] and values["ballots"])
+    for axis, name in enumerate("xyz"):
+        objects.particles[name] = old["particles"][:, axis]
+    objects.particles["trusted"] = True
+    for index, weights in enumerate(old["votes"]):
+        objects.votes[index] = best_votes((numbers[label], float(weights[label])) for label in weights.nonzero()[0])
+    rows["label"] = objects.votes["label"][:, 0]
+    fit(objects, scene.labels.rows, -np.inf)
+    rows["label"] = objects.votes["label"][:, 0]  # Each keeps the name that it had, whatever its size.
+    scene.apply(MapChange(map_T_world=arrays["map_T_world"], objects=objects))
+    scene.labels.rows["last_keyframe"] = values["keyframe"]
+
+    new_values, new_arrays = export_state(scene)
+    ballots = [
+        [s, o, {folded(name): votes}] for s, o, ballot in values["ballots"] for name, votes in dict(ballot).items()
+    ]
+    kept = {name: values[name] for name in ("next_id", "without_depth", "merged", "links")}
+    return values | new_values | kept | {"keyframes": values["keyframe"], "ballots": ballots}, arrays | new_arrays
