@@ -23,11 +23,11 @@ from nopa_ros.core.files import atomic_write, read_text, write_text
 from nopa_ros.core.graph2d import SceneGraph2D
 from nopa_ros.evaluation.dataset import Dataset
 from nopa_ros.perception.detector import Detector
+from nopa_ros.perception.detectors.recorded import RecordedDetector
 from nopa_ros.perception.loading import is_open_model, load_detector
-from nopa_ros.perception.recorded import RecordedDetector
 from nopa_ros.pipeline import Pipeline
+from nopa_ros.sources.folders.scan import ScanSource
 from nopa_ros.sources.inputs import open_source
-from nopa_ros.sources.scan import ScanSource
 from nopa_ros.storage.graph_file import graph_bytes
 
 Outcome = bytes | str  #: a graph file's content, or why there is none

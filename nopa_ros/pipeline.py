@@ -21,9 +21,9 @@ from nopa_ros.core.graph2d import SceneGraph2D
 from nopa_ros.mapper import Mapper
 from nopa_ros.perception.counts import DetectionCounts
 from nopa_ros.perception.detector import Detector, Picture, select
-from nopa_ros.perception.image_store import by_image
+from nopa_ros.perception.detectors.recorded import RecordedDetector, detections_line
 from nopa_ros.perception.loading import load_detector, load_second_look
-from nopa_ros.perception.recorded import RecordedDetector, detections_line
+from nopa_ros.perception.namers.image_store import by_image
 from nopa_ros.sources.base import PassedOver, Source
 from nopa_ros.sources.consistency.check import InputCheck
 from nopa_ros.sources.inputs import open_source

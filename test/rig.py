@@ -11,7 +11,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from nopa_ros import Camera, SceneGraph2D
 from nopa_ros.core.pose import BODY_T_OPTICAL
-from nopa_ros.perception.recorded import detections_line
+from nopa_ros.perception.detectors.recorded import detections_line
 from nopa_ros.simulation.room import Item, Room
 from nopa_ros.simulation.sensor import Sensor
 from nopa_ros.sources import playback

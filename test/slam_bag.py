@@ -3,7 +3,7 @@
 import numpy as np
 from rig import Rig, write_bag
 
-from nopa_ros.perception.recorded import detections_line
+from nopa_ros.perception.detectors.recorded import detections_line
 from nopa_ros.simulation.drift import planar
 from nopa_ros.sources import playback
 

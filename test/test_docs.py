@@ -10,7 +10,7 @@ from support import ROOT, fuse
 import nopa_ros
 from nopa_ros.cli.main import COMMANDS, build_parser
 from nopa_ros.config import SETTINGS
-from nopa_ros.perception.recorded import RecordedDetector
+from nopa_ros.perception.detectors.recorded import RecordedDetector
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 INTERFACES = (ROOT / "docs/interfaces.md").read_text()

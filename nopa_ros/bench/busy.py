@@ -14,8 +14,8 @@ from nopa_ros.bench.models import with_random_models
 from nopa_ros.config import Config
 from nopa_ros.mapper import Mapper
 from nopa_ros.perception.detector import Picture
-from nopa_ros.perception.embedder import Embedder, crop
 from nopa_ros.perception.loading import load_detector
+from nopa_ros.perception.namers.embedder import Embedder, crop
 
 #: It ends by itself if the benchmark is killed.
 _FILL_A_CORE = "import os, sys\nprint(flush=True)\nwhile os.getppid() == int(sys.argv[1]): sum(range(10**6))"

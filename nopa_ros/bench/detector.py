@@ -16,14 +16,14 @@ from nopa_ros.core.device import pick_device
 from nopa_ros.core.frame import Frame
 from nopa_ros.core.graph2d import SceneGraph2D
 from nopa_ros.mapper import Mapper
-from nopa_ros.perception.captions import Captions
 from nopa_ros.perception.detector import Detector, Picture
-from nopa_ros.perception.egtr.detector import EgtrDetector
-from nopa_ros.perception.egtr.model import Egtr
-from nopa_ros.perception.embedder import Embedder, crop
-from nopa_ros.perception.huggingface import HuggingFaceDetector
+from nopa_ros.perception.detectors.egtr.detector import EgtrDetector
+from nopa_ros.perception.detectors.egtr.model import Egtr
+from nopa_ros.perception.detectors.huggingface import HuggingFaceDetector
+from nopa_ros.perception.language.captions import Captions
+from nopa_ros.perception.language.sentences import SentenceEncoder
 from nopa_ros.perception.loading import load_detector
-from nopa_ros.perception.sentences import SentenceEncoder
+from nopa_ros.perception.namers.embedder import Embedder, crop
 
 Action = Callable[[], object]
 

@@ -23,7 +23,7 @@ from nopa_ros.pipeline import Pipeline
 from nopa_ros.simulation.room import Room
 from nopa_ros.simulation.sensor import Jitter, Sensor, lens
 from nopa_ros.simulation.still import with_noise
-from nopa_ros.sources.bag_writer import write_bag
+from nopa_ros.sources.bags.bag_writer import write_bag
 from nopa_ros.sources.base import FrameLoader, Source
 from nopa_ros.sources.inputs import open_source
 from nopa_ros.sources.selection import Undecoded

@@ -11,7 +11,7 @@ from nopa_ros.core.device import one_thread
 from nopa_ros.pipeline import Pipeline
 from nopa_ros.simulation.export import write_dataset
 from nopa_ros.simulation.sensor import lens
-from nopa_ros.sources.bag_writer import write_bag
+from nopa_ros.sources.bags.bag_writer import write_bag
 from nopa_ros.sources.inputs import open_source
 
 

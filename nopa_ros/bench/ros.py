@@ -21,7 +21,7 @@ from nopa_ros.bench.common import Figures, Sample, resident_mb
 from nopa_ros.checks import ros_is_sourced
 from nopa_ros.config import Config
 from nopa_ros.core.errors import NopaError
-from nopa_ros.perception.recorded import detections_line
+from nopa_ros.perception.detectors.recorded import detections_line
 from nopa_ros.simulation.room import Room
 from nopa_ros.simulation.sensor import Jitter, Sensor, lens, walk
 from nopa_ros.simulation.still import standing

@@ -22,7 +22,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
-    from nopa_ros.sources.bag_writer import write_bag
+    from nopa_ros.sources.bags.bag_writer import write_bag
     from nopa_ros.sources.inputs import open_source
 
     config = read_config(args)

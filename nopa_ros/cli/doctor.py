@@ -49,8 +49,8 @@ def _note_findings(notes: "Tally", views_agree: bool) -> Iterator[Finding]:
 
 def _recording(path: Path, config: "Config", commands: list[str]) -> Iterator[Finding]:
     from nopa_ros.cli.sample import Sample
-    from nopa_ros.perception.recorded import RecordedDetector
-    from nopa_ros.sources.bag import BagSource
+    from nopa_ros.perception.detectors.recorded import RecordedDetector
+    from nopa_ros.sources.bags.source import BagSource
     from nopa_ros.sources.inputs import open_source
 
     source = open_source(path, config)

@@ -16,8 +16,8 @@ def main(args: argparse.Namespace) -> None:
 
     from nopa_ros.core.cache import cache_folder
     from nopa_ros.perception.detector import Picture
+    from nopa_ros.perception.language.sentences import SENTENCE_MODEL
     from nopa_ros.perception.loading import load_detector, load_second_look
-    from nopa_ros.perception.sentences import SENTENCE_MODEL
     from nopa_ros.questions.descriptions import prepare_search
 
     detector = load_detector(config)

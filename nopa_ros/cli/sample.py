@@ -8,7 +8,7 @@ from nopa_ros.core.errors import Contradiction, FrameError
 from nopa_ros.core.frame import Frame
 from nopa_ros.core.tally import Tally
 from nopa_ros.perception.detector import Picture
-from nopa_ros.perception.recorded import RecordedDetector
+from nopa_ros.perception.detectors.recorded import RecordedDetector
 from nopa_ros.sources.consistency.check import InputCheck
 
 

@@ -9,18 +9,18 @@ from nopa_ros.core.vocabulary import Vocabulary
 from nopa_ros.perception.detector import Detector, OpenDetector
 
 if TYPE_CHECKING:
-    from nopa_ros.perception.second_look import SecondLook
+    from nopa_ros.perception.namers.second_look import SecondLook
 
 log = logging.getLogger("nopa")
 
 
 def is_open_model(model: str) -> bool:
     """Whether this model is a zero-shot detector, which looks for any names."""
-    from nopa_ros.perception.egtr.checkpoint import is_checkpoint
+    from nopa_ros.perception.detectors.egtr.checkpoint import is_checkpoint
 
     if is_checkpoint(Path(model).expanduser()):
         return False
-    from nopa_ros.perception.zero_shot import is_zero_shot
+    from nopa_ros.perception.detectors.zero_shot import is_zero_shot
 
     return is_zero_shot(model)
 
@@ -29,11 +29,11 @@ def load_detector(config: Config, vocabulary: Vocabulary | None = None) -> Detec
     """A zero-shot model looks for the names of `vocabulary`, or of `detector.names`. Other models have their own."""
     vocabulary = vocabulary or config.detector.vocabulary
     if config.detections:
-        from nopa_ros.perception.recorded import RecordedDetector
+        from nopa_ros.perception.detectors.recorded import RecordedDetector
 
         return RecordedDetector.from_file(Path(config.detections).expanduser())
     if is_open_model(config.model):
-        from nopa_ros.perception.zero_shot import ZeroShotDetector
+        from nopa_ros.perception.detectors.zero_shot import ZeroShotDetector
 
         detector = ZeroShotDetector(config, vocabulary)
         if (given := config.detector.threshold(detector.usual_min_score)) > 3 * detector.usual_min_score:
@@ -42,13 +42,13 @@ def load_detector(config: Config, vocabulary: Vocabulary | None = None) -> Detec
         return detector
     if config.detector.names:
         log.warning("%s has fixed classes, and does not look for detector.names", config.model)
-    from nopa_ros.perception.egtr.checkpoint import is_checkpoint
+    from nopa_ros.perception.detectors.egtr.checkpoint import is_checkpoint
 
     if is_checkpoint(Path(config.model).expanduser()):
-        from nopa_ros.perception.egtr.detector import EgtrDetector
+        from nopa_ros.perception.detectors.egtr.detector import EgtrDetector
 
         return EgtrDetector.load(config)
-    from nopa_ros.perception.huggingface import HuggingFaceDetector
+    from nopa_ros.perception.detectors.huggingface import HuggingFaceDetector
 
     return HuggingFaceDetector.load(config)
 
@@ -57,6 +57,6 @@ def load_second_look(config: Config, detector: Detector) -> "SecondLook | None":
     """None if the settings ask for none with this detector."""
     if config.look.enabled == "off" or (config.look.enabled == "auto" and not isinstance(detector, OpenDetector)):
         return None
-    from nopa_ros.perception.second_look import SecondLook
+    from nopa_ros.perception.namers.second_look import SecondLook
 
     return SecondLook(config, detector)

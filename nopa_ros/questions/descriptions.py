@@ -15,8 +15,8 @@ from nopa_ros.core.vocabulary import Term, default_vocabulary
 from nopa_ros.questions.catalogue import Catalogue
 
 if TYPE_CHECKING:
-    from nopa_ros.perception.captions import Captions
-    from nopa_ros.perception.sentences import SentenceEncoder
+    from nopa_ros.perception.language.captions import Captions
+    from nopa_ros.perception.language.sentences import SentenceEncoder
 
 MAX_TEXT_LENGTH = 1000
 #: The least cosine similarity at which a phrase says the same as a listed purpose, or as a name.
@@ -36,14 +36,14 @@ _LABEL_WORTH, _AKIN_WORTH = 1.5, 2.0
 
 @cache
 def sentence_encoder() -> "SentenceEncoder":
-    from nopa_ros.perception.sentences import SentenceEncoder
+    from nopa_ros.perception.language.sentences import SentenceEncoder
 
     return SentenceEncoder()
 
 
 @cache
 def _captions(name: str) -> "Captions":
-    from nopa_ros.perception.captions import Captions
+    from nopa_ros.perception.language.captions import Captions
 
     return Captions(DetectorConfig(), name)
 

@@ -20,7 +20,7 @@ from nopa_ros.ros.node import NopaNode
 from nopa_ros.ros.poses import NotYet, Poses, Silent
 from nopa_ros.sources.assemble import FrameAssembler, stamp_ns
 from nopa_ros.sources.pairing import unpaired_message
-from nopa_ros.sources.tf_conflicts import PublisherConflict
+from nopa_ros.sources.tf.conflicts import PublisherConflict
 from nopa_ros.sources.topics import INFO, CameraTopics
 
 RATES = ("color", "depth", "paired")

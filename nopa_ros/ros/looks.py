@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 from nopa_ros import msg
 from nopa_ros.core.look import Look, LookRequest
 from nopa_ros.core.tally import Tally
-from nopa_ros.perception.look_worker import LookWorker
+from nopa_ros.perception.namers.look_worker import LookWorker
 from nopa_ros.ros import messages
 from nopa_ros.ros.node import HOP, NopaNode
 
 if TYPE_CHECKING:
     from nopa_ros.mapper import Mapper
-    from nopa_ros.perception.second_look import SecondLook
+    from nopa_ros.perception.namers.second_look import SecondLook
 
 REQUESTS, LOOKS = "look_requests", "looks"
 _PERIOD_S = 0.25

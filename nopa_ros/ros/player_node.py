@@ -17,7 +17,7 @@ from nopa_ros.core.tally import Tally
 from nopa_ros.ros.health import FINISHED
 from nopa_ros.ros.node import BACKLOG, LATCHED, NopaNode
 from nopa_ros.ros.process import DIE_WITH_PARENT
-from nopa_ros.sources.bag_reader import TF, BagReader, bag_files
+from nopa_ros.sources.bags.reader import TF, BagReader, bag_files
 from nopa_ros.sources.playback import parse_rate
 from nopa_ros.sources.topics import COMPRESSED, IMAGE, INFO
 

@@ -11,8 +11,8 @@ from tf2_ros import TransformListener
 from nopa_ros.core.errors import FrameError
 from nopa_ros.ros.node import NopaNode
 from nopa_ros.sources.assemble import stamp_ns, transform_parts
-from nopa_ros.sources.interpolation import OutOfRange
-from nopa_ros.sources.transforms import TransformTree, Unconnected
+from nopa_ros.sources.tf.interpolation import OutOfRange
+from nopa_ros.sources.tf.tree import TransformTree, Unconnected
 
 _HISTORY_S = 30.0
 _MAX_LAG_S = 5.0  # An image that leaps farther ahead of TF than this is on another clock.

@@ -14,7 +14,7 @@ from nopa_ros import msg
 from nopa_ros.checks import check_cv_bridge
 from nopa_ros.core.errors import NopaError
 from nopa_ros.core.frame import Frame, SlamPath
-from nopa_ros.perception.recorded import RecordedDetector
+from nopa_ros.perception.detectors.recorded import RecordedDetector
 from nopa_ros.ros import messages
 from nopa_ros.ros.health import Health
 from nopa_ros.ros.intake import RATES, Intake, Ready

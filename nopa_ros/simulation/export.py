@@ -11,7 +11,7 @@ from plyfile import PlyData, PlyElement
 from nopa_ros.core.camera import Camera
 from nopa_ros.core.errors import NopaError
 from nopa_ros.evaluation.dataset import Truth
-from nopa_ros.perception.recorded import detections_line
+from nopa_ros.perception.detectors.recorded import detections_line
 from nopa_ros.simulation.room import FURNITURE, PREDICATES, THINGS, Place, Room
 from nopa_ros.simulation.sensor import NO_JITTER, Jitter, Sensor
 

@@ -15,8 +15,8 @@ from nopa_ros.sources.calibration import camera_from_info, register_depth, undis
 from nopa_ros.sources.conventions import CAMERA_AXES, looks_up, optical_pose
 from nopa_ros.sources.images import color_from_message, depth_from_message, file_shape
 from nopa_ros.sources.slam_path import PathFollower
+from nopa_ros.sources.tf.tree import TransformTree
 from nopa_ros.sources.topics import CameraTopics, is_rectified
-from nopa_ros.sources.transforms import TransformTree
 
 #: (target frame, source frame, stamp) to target_T_source; raises FrameError.
 Lookup = Callable[[str, str, int], np.ndarray]

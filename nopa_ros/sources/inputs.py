@@ -5,17 +5,17 @@ from pathlib import Path
 
 from nopa_ros.config import Config
 from nopa_ros.core.errors import NopaError
-from nopa_ros.sources.bag import BagSource
-from nopa_ros.sources.bag_reader import bag_files
+from nopa_ros.sources.bags.reader import bag_files
+from nopa_ros.sources.bags.source import BagSource
 from nopa_ros.sources.base import Source
 from nopa_ros.sources.folders.plain import read_plain
 from nopa_ros.sources.folders.record3d import read_record3d
 from nopa_ros.sources.folders.replica import read_replica
+from nopa_ros.sources.folders.scan import ScanSource, find_sequence
 from nopa_ros.sources.folders.seven_scenes import read_seven_scenes
 from nopa_ros.sources.folders.source import Capture, FolderSource
 from nopa_ros.sources.folders.stray import read_stray
-from nopa_ros.sources.scan import ScanSource, find_sequence
-from nopa_ros.sources.tum import TumSource
+from nopa_ros.sources.folders.tum import TumSource
 
 #: Each gives None for a folder of another layout. The most general comes last.
 _LAYOUTS = (read_record3d, read_stray, read_replica, read_seven_scenes, read_plain)

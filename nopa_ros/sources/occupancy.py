@@ -9,7 +9,7 @@ import numpy as np
 from nopa_ros.core.errors import FrameError, NopaError
 from nopa_ros.core.floor_plan import FREE, MAX_SIDE_CELLS, OCCUPIED, UNKNOWN, FloorPlan
 from nopa_ros.core.pose import pose_matrix
-from nopa_ros.sources.bag_reader import BagReader
+from nopa_ros.sources.bags.reader import BagReader
 
 OCCUPANCY_GRID = "nav_msgs/msg/OccupancyGrid"
 _MOST_FREE_PERCENT, _LEAST_OCCUPIED_PERCENT = 25, 65  # The thresholds of Nav2's map saver.

@@ -16,7 +16,7 @@ from nopa_ros.core.pose import blended, separations_m
 from nopa_ros.core.tally import Tally
 from nopa_ros.sources.conventions import optical_pose
 from nopa_ros.sources.path_stamps import UNKNOWN, Stamped, with_stamps
-from nopa_ros.sources.transforms import TransformTree
+from nopa_ros.sources.tf.tree import TransformTree
 
 PATH = "nav_msgs/msg/Path"
 _REVISED_M = 0.03  # A pose that is this far from where it was said to be has been corrected.

@@ -19,7 +19,7 @@ from nopa_ros.cli.main import main
 from nopa_ros.core import device
 from nopa_ros.core.errors import Contradiction
 from nopa_ros.core.pose import BODY_T_OPTICAL
-from nopa_ros.perception.recorded import RecordedDetector
+from nopa_ros.perception.detectors.recorded import RecordedDetector
 from nopa_ros.pipeline import Pipeline
 from nopa_ros.sources.base import Source
 from nopa_ros.sources.selection import Undecoded

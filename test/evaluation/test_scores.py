@@ -11,7 +11,7 @@ from nopa_ros.cli.main import main
 from nopa_ros.evaluation.dataset import Dataset, Truth
 from nopa_ros.evaluation.metrics import count_scan, match_objects, summarise
 from nopa_ros.evaluation.report import evaluate
-from nopa_ros.perception.recorded import RecordedDetector
+from nopa_ros.perception.detectors.recorded import RecordedDetector
 
 A, B, C, NOWHERE = (0, 0, 0), (1, 0, 0), (2, 0, 0), (9, 9, 9)
 TRUTH = Truth(

@@ -12,14 +12,14 @@ from nopa_ros import load_config
 from nopa_ros.bench.detector import CUDA_VARIANTS, EGTR_CONFIG
 from nopa_ros.bench.models import random_model
 from nopa_ros.fusion.methods import particles
-from nopa_ros.perception.cuda_graphs import CudaGraphRunner, without_waits
-from nopa_ros.perception.egtr.model import Egtr
-from nopa_ros.perception.embedder import Embedder
-from nopa_ros.perception.owl import Owl
-from nopa_ros.perception.preprocess import dead_leaves
-from nopa_ros.perception.pretrained import Pretrained
-from nopa_ros.perception.runner import TorchRunner
-from nopa_ros.perception.towers import OwlImageTower, PooledEmbedding
+from nopa_ros.perception.detectors.egtr.model import Egtr
+from nopa_ros.perception.detectors.owl import Owl
+from nopa_ros.perception.namers.embedder import Embedder
+from nopa_ros.perception.runtime.cuda_graphs import CudaGraphRunner, without_waits
+from nopa_ros.perception.runtime.preprocess import dead_leaves
+from nopa_ros.perception.runtime.pretrained import Pretrained
+from nopa_ros.perception.runtime.runner import TorchRunner
+from nopa_ros.perception.runtime.towers import OwlImageTower, PooledEmbedding
 from nopa_ros.simulation.room import Room
 
 cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")

@@ -17,9 +17,9 @@ from torchvision.ops import box_convert, box_iou
 
 from nopa_ros import NopaError, Picture, Relation2D, SceneGraph2D, load_config, load_detector, open_source
 from nopa_ros.core.errors import FrameError
-from nopa_ros.perception import huggingface
 from nopa_ros.perception.detector import select
-from nopa_ros.perception.recorded import RecordedDetector, detections_line
+from nopa_ros.perception.detectors import huggingface
+from nopa_ros.perception.detectors.recorded import RecordedDetector, detections_line
 
 DETR = "facebook/detr-resnet-50"
 DEFAULTS = load_config().detector

@@ -12,12 +12,12 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from nopa_ros import NopaError, Picture, load_config, load_detector
-from nopa_ros.perception.egtr import detector as egtr_detector
-from nopa_ros.perception.egtr.detector import load_model
-from nopa_ros.perception.egtr.labels import VOCABULARIES
-from nopa_ros.perception.egtr.model import Egtr
-from nopa_ros.perception.egtr.weights import load_weights
-from nopa_ros.perception.preprocess import IMAGENET, Preprocessor
+from nopa_ros.perception.detectors.egtr import detector as egtr_detector
+from nopa_ros.perception.detectors.egtr.detector import load_model
+from nopa_ros.perception.detectors.egtr.labels import VOCABULARIES
+from nopa_ros.perception.detectors.egtr.model import Egtr
+from nopa_ros.perception.detectors.egtr.weights import load_weights
+from nopa_ros.perception.runtime.preprocess import IMAGENET, Preprocessor
 
 TORCH = {"device": "cpu", "detector.backend": "torch"}
 

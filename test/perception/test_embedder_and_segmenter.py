@@ -10,9 +10,9 @@ from support import from_hub
 
 from nopa_ros import NopaError, load_config
 from nopa_ros.core.vocabulary import Term
-from nopa_ros.perception import embedder, segmenter
-from nopa_ros.perception.embedder import DEFAULT_EMBEDDER, Embedder, crop
-from nopa_ros.perception.segmenter import Segmenter
+from nopa_ros.perception.namers import embedder, segmenter
+from nopa_ros.perception.namers.embedder import DEFAULT_EMBEDDER, Embedder, crop
+from nopa_ros.perception.namers.segmenter import Segmenter
 
 TORCH = load_config({"device": "cpu", "detector.backend": "torch"})
 DISC, TRIANGLE = np.zeros((2, 240, 400), np.uint8)

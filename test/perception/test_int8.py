@@ -5,10 +5,10 @@ import pytest
 import torch
 from torch import nn
 
-from nopa_ros.perception import openvino_runner
-from nopa_ros.perception.int8 import round_weights
-from nopa_ros.perception.openvino_runner import OpenVinoRunner, fastest_precision
-from nopa_ros.perception.recipe import Recipe
+from nopa_ros.perception.runtime import openvino_runner
+from nopa_ros.perception.runtime.int8 import round_weights
+from nopa_ros.perception.runtime.openvino_runner import OpenVinoRunner, fastest_precision
+from nopa_ros.perception.runtime.recipe import Recipe
 
 WIDTH = 64
 

@@ -10,7 +10,7 @@ from support import thing
 from nopa_ros import NopaError, Picture, SceneGraph, SceneGraph2D, load_config, load_graph, save_graph
 from nopa_ros.core.errors import FrameError
 from nopa_ros.perception.detector import select
-from nopa_ros.perception.recorded import RecordedDetector, detections_line
+from nopa_ros.perception.detectors.recorded import RecordedDetector, detections_line
 from nopa_ros.storage.graph_file import object_record
 
 BOXES = [(100, 50, 300, 250), (10, 10, 14, 12), (0, 0, 5, 5)]

@@ -14,8 +14,8 @@ from nopa_ros import SceneGraph, find, load_config, open_source, save_graph
 from nopa_ros.config import DEFAULT_EMBEDDER
 from nopa_ros.core.vocabulary import default_vocabulary
 from nopa_ros.core.wording import purposes
-from nopa_ros.perception.embedder import Embedder, crop
-from nopa_ros.perception.sentences import SENTENCE_MODEL
+from nopa_ros.perception.language.sentences import SENTENCE_MODEL
+from nopa_ros.perception.namers.embedder import Embedder, crop
 from nopa_ros.questions.descriptions import prepare_search, sentence_encoder
 
 LOUNGE = json.loads((ROOT / "test/data/lounge-descriptions.json").read_text())

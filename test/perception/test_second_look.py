@@ -13,11 +13,11 @@ from support import content, from_hub, labelled
 from nopa_ros import Picture, SceneGraph2D, load_config, load_detector, open_source, photo_of
 from nopa_ros.core.look import Look, LookRequest
 from nopa_ros.perception.detector import select
-from nopa_ros.perception.image_store import ImageStore
+from nopa_ros.perception.detectors.recorded import RecordedDetector
 from nopa_ros.perception.loading import load_second_look
-from nopa_ros.perception.look_worker import LookWorker
-from nopa_ros.perception.photos import may_show_person
-from nopa_ros.perception.recorded import RecordedDetector
+from nopa_ros.perception.namers.image_store import ImageStore
+from nopa_ros.perception.namers.look_worker import LookWorker
+from nopa_ros.perception.namers.photos import may_show_person
 from nopa_ros.pipeline import Pipeline
 
 NAMES = "backpack, couch, poster, box, door, cup, tv, bed, chair, table"

@@ -15,11 +15,11 @@ from torchvision.ops import box_iou, clip_boxes_to_image
 
 from nopa_ros import NopaError, Picture, load_config, load_detector, open_source
 from nopa_ros.core.vocabulary import Term, Vocabulary, default_vocabulary, load_vocabulary
-from nopa_ros.perception import zero_shot
-from nopa_ros.perception.pretrained import Pretrained
-from nopa_ros.perception.prompts import TEMPLATES
-from nopa_ros.perception.texts import TextEncoder
-from nopa_ros.perception.zero_shot import FAMILIES, distinct_detections
+from nopa_ros.perception.detectors import zero_shot
+from nopa_ros.perception.detectors.zero_shot import FAMILIES, distinct_detections
+from nopa_ros.perception.language.prompts import TEMPLATES
+from nopa_ros.perception.language.texts import TextEncoder
+from nopa_ros.perception.runtime.pretrained import Pretrained
 
 NAMES = ["cup", "door", "lamp"]
 SMALL = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}

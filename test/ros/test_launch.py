@@ -21,7 +21,7 @@ from std_msgs.msg import Header  # noqa: E402
 from nopa_ros import Camera, Mapper, load_config, msg, open_source, run  # noqa: E402
 from nopa_ros.ros.messages import make  # noqa: E402
 from nopa_ros.ros.node import LATCHED  # noqa: E402
-from nopa_ros.sources.bag_writer import write_bag  # noqa: E402
+from nopa_ros.sources.bags.bag_writer import write_bag  # noqa: E402
 
 PERIOD_NS, FRAMES = 50_000_000, 6000
 
@@ -74,7 +74,7 @@ def test_the_demo_needs_no_input(robot):
 def test_the_real_lounge_from_its_own_compressed_topics(robot, data):
     from nopa_ros.core.tally import Tally
     from nopa_ros.ros.messages import message_class
-    from nopa_ros.sources.bag_reader import BagReader
+    from nopa_ros.sources.bags.reader import BagReader
 
     detections, bag = data / "office-lounge.detections.jsonl", BagReader(data / "office-lounge", Tally())
     launch = robot.launch("nopa.launch.py", {"detections": detections, "drop_frames": "false"})

@@ -13,7 +13,7 @@ need_player()
 from sensor_msgs.msg import Image  # noqa: E402
 
 from nopa_ros import load_config, msg, open_source, run  # noqa: E402
-from nopa_ros.sources import bag_writer  # noqa: E402
+from nopa_ros.sources.bags import bag_writer  # noqa: E402
 
 
 @pytest.mark.parametrize("one_process", [False, True])

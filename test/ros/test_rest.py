@@ -11,7 +11,7 @@ need_full_ros()
 from std_srvs.srv import Trigger  # noqa: E402
 
 from nopa_ros import load_config, run  # noqa: E402
-from nopa_ros.perception.recorded import detections_line  # noqa: E402
+from nopa_ros.perception.detectors.recorded import detections_line  # noqa: E402
 from nopa_ros.ros.messages import make  # noqa: E402
 from nopa_ros.ros.node import LATCHED  # noqa: E402
 

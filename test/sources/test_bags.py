@@ -11,7 +11,7 @@ from support import content
 
 from nopa_ros import NopaError, load_config, open_source, run
 from nopa_ros.pipeline import Pipeline
-from nopa_ros.sources.bag_reader import BagReader
+from nopa_ros.sources.bags.reader import BagReader
 
 COLOR, DEPTH = "/cam/color/image_raw", "/cam/depth/image_raw"
 

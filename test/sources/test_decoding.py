@@ -17,12 +17,12 @@ from support import ROOT
 from nopa_ros import load_config
 from nopa_ros.core.errors import FrameError
 from nopa_ros.core.tally import Tally
-from nopa_ros.sources.bag_reader import BagReader
+from nopa_ros.sources.bags.reader import BagReader
 from nopa_ros.sources.images import color_from_message, decode_file, depth_from_message
 from nopa_ros.sources.pairing import pair_by_stamp
 from nopa_ros.sources.rvl import decode_rvl
+from nopa_ros.sources.tf.tree import TransformTree
 from nopa_ros.sources.topics import COMPRESSED, IMAGE, INFO, choose_topics, is_rectified
-from nopa_ros.sources.transforms import TransformTree
 
 
 @given(

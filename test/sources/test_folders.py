@@ -15,7 +15,7 @@ from support import content
 from nopa_ros import Camera, NopaError, load_config, open_source, run
 from nopa_ros.cli.main import main
 from nopa_ros.core.pose import BODY_T_OPTICAL, pose_parts
-from nopa_ros.sources.bag_writer import write_bag
+from nopa_ros.sources.bags.bag_writer import write_bag
 
 # 3RScan's calibrations, as they would be if the camera were upright
 COLOR = Camera(540, 960, 756.026, 756.832, 539 - 270.419, 492.889)

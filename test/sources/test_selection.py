@@ -11,7 +11,7 @@ from support import content, fuse, labelled
 
 from nopa_ros import Frame, SlamPath, load_config, open_source, run
 from nopa_ros.cli.main import main
-from nopa_ros.perception.recorded import RecordedDetector
+from nopa_ros.perception.detectors.recorded import RecordedDetector
 from nopa_ros.pipeline import Pipeline
 from nopa_ros.simulation.room import Room
 from nopa_ros.simulation.sensor import Jitter, Sensor, lens

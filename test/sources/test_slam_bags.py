@@ -10,9 +10,9 @@ from walks import FRAMES, MISTAKEN, frames_of, misplaced, path_error_m, samples
 
 from nopa_ros import NopaError, load_config, open_source, run
 from nopa_ros.simulation.drift import Odometry, planar, with_slam
-from nopa_ros.sources import bag_writer
+from nopa_ros.sources.bags import bag_writer
 from nopa_ros.sources.path_stamps import UNKNOWN, Stamped, with_stamps
-from nopa_ros.sources.transforms import TransformTree
+from nopa_ros.sources.tf.tree import TransformTree
 
 ROUGH = Odometry(0.04, -20, wander_degrees=1.5)
 

@@ -11,8 +11,8 @@ from support import NOPA
 
 from nopa_ros import load_config, open_source
 from nopa_ros.core.errors import FrameError
-from nopa_ros.sources.tf_conflicts import PublisherConflict
-from nopa_ros.sources.transforms import TransformTree
+from nopa_ros.sources.tf.conflicts import PublisherConflict
+from nopa_ros.sources.tf.tree import TransformTree
 
 
 def ns(seconds):

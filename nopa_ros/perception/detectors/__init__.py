@@ -1,0 +1,1 @@
+"""The models and files that give 2D scene graphs."""

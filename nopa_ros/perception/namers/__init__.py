@@ -1,0 +1,1 @@
+"""The second look: the models that name, embed, mask and photograph an object's best views."""

@@ -1,0 +1,94 @@
+"""The slow models, spent on the few views of each object that the map asks about."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import softmax
+
+from nopa_ros.config import DEFAULT_MODEL, Config
+from nopa_ros.core.blobs import mask_in_box
+from nopa_ros.core.graph2d import SceneGraph2D
+from nopa_ros.core.look import Look, LookRequest
+from nopa_ros.core.vocabulary import Vocabulary, default_vocabulary, load_vocabulary
+from nopa_ros.perception.detector import Detector, Picture
+from nopa_ros.perception.detectors.zero_shot import ZeroShotDetector
+from nopa_ros.perception.namers.embedder import Embedder, crop
+from nopa_ros.perception.namers.image_store import ImageStore
+from nopa_ros.perception.namers.photos import may_show_person, take_photo
+from nopa_ros.perception.namers.segmenter import Segmenter
+
+_NAMES_IN_ANSWER = 8
+_PERSON = "person"
+
+
+class SecondLook:
+    """`remember` may be called in one thread while the other methods run in another."""
+
+    def __init__(self, config: Config, detector: Detector) -> None:
+        self._settings, self._detector_settings = config.look, config.detector
+        self.embedding_model = config.look.embedder
+        self._images = ImageStore(config.look.memory_mb << 20)
+        self._embedder = Embedder(config, config.look.embedder)
+        self._segmenter = Segmenter.load(config, config.look.segmenter) if config.look.segmenter else None
+        self._people_finder: Detector | None = None
+        if config.look.photos == "no_people" and not (isinstance(detector, ZeroShotDetector) and detector.finds_people):
+            finder_config = config.model_copy(update={"model": DEFAULT_MODEL})
+            self._people_finder = ZeroShotDetector(finder_config, load_vocabulary(_PERSON))
+        self._vocabulary = config.detector.vocabulary
+        self._encoded: tuple[Vocabulary, np.ndarray] | None = None
+
+    def look_for(self, vocabulary: Vocabulary) -> None:
+        """Set the names that `answer` chooses among."""
+        self._vocabulary = vocabulary
+
+    def prepare(self) -> None:
+        """Do now what the first answer would: load the network, and encode the names. New names take a while."""
+        if self._encoded is None:
+            self._embedder.embed_images([np.zeros((1, 1, 3), np.uint8)])
+        self._name_embeddings()
+
+    def _name_embeddings(self) -> np.ndarray:
+        if self._encoded is None or self._encoded[0] is not self._vocabulary:
+            self._encoded = self._vocabulary, self._embedder.captions.embed_names(self._vocabulary.terms)
+        return self._encoded[1]
+
+    def remember(self, camera_name: str, stamp_ns: int, rgb: np.ndarray, found: SceneGraph2D) -> None:
+        """Keep an image for later requests. `found` is all that the detector gave, before any was dropped."""
+        if len(found.labels):
+            self._images.add(camera_name, stamp_ns, rgb, found)
+
+    def answer(self, requests: Sequence[LookRequest]) -> list[Look]:
+        """One look for each of the requests, which all name one image."""
+        if (image := self._images.get(requests[0].camera_name, requests[0].stamp_ns)) is None:
+            return [Look(request) for request in requests]
+        rgb, boxes = image.rgb(), [request.box for request in requests]
+        embeddings = self._embedder.embed_images([crop(rgb, box) for box in boxes])
+        names = list(map(self._likely_names, embeddings))
+        photos = self._photos(rgb, boxes, image.found)
+        return list(map(Look, requests, embeddings, names, self._masks(rgb, boxes), photos))
+
+    def _likely_names(self, embedding: np.ndarray) -> dict[str, float]:
+        (logits,) = self._embedder.captions.logits(embedding[None], self._name_embeddings())
+        probabilities = softmax(logits.astype(np.float64))
+        best = np.argsort(-probabilities, kind="stable")[:_NAMES_IN_ANSWER]
+        return {self._vocabulary.terms[row].name: float(probabilities[row]) for row in best}
+
+    def _masks(self, rgb: np.ndarray, boxes: Sequence[Sequence[float]]) -> Sequence[np.ndarray | None]:
+        if self._segmenter is None:
+            return [None] * len(boxes)
+        return list(map(mask_in_box, self._segmenter.segment(rgb, np.array(boxes))[0], boxes))
+
+    def _people(self, rgb: np.ndarray, found: SceneGraph2D) -> np.ndarray:
+        """(P, 4) every box that is labelled a person, and every one that faintly looks like one."""
+        faint = found.people
+        if self._people_finder:
+            faint = self._people_finder.detect(Picture(rgb, 0, None), self._detector_settings).people
+        assert faint is not None
+        labelled = np.array([default_vocabulary().means(_PERSON, label) for label in found.labels], bool)
+        return np.concatenate([faint, found.boxes[labelled]])
+
+    def _photos(self, rgb: np.ndarray, boxes: Sequence[Sequence[float]], found: SceneGraph2D) -> Sequence[bytes | None]:
+        if self._settings.photos == "off":
+            return [None] * len(boxes)
+        people = self._people(rgb, found) if self._settings.photos == "no_people" else np.empty((0, 4))
+        return [None if may_show_person(box, people) else take_photo(rgb, box) for box in boxes]

@@ -1,0 +1,1 @@
+"""What loads a network, prepares its input, runs it and caches it."""

@@ -1,0 +1,126 @@
+"""A network exported to OpenVINO once for each input size, and cached."""
+
+import gc
+import io
+import logging
+import platform
+import sys
+import warnings
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nopa_ros.core.cache import cache_folder, cache_write
+from nopa_ros.core.errors import NopaError
+from nopa_ros.core.files import partial_beside
+from nopa_ros.perception.runtime.cache import cache_key, fingerprint
+from nopa_ros.perception.runtime.int8 import quantise
+from nopa_ros.perception.runtime.openvino_api import openvino
+from nopa_ros.perception.runtime.recipe import Recipe
+
+log = logging.getLogger("nopa")
+
+
+def fastest_precision(machine: str, capabilities: Collection[str], is_robust: bool) -> str:
+    """`is_robust` says that the network bears 8 bits and the narrow range of float16."""
+    if machine.lower() in ("aarch64", "arm64"):  # There, OpenVINO only simulates 8 bits.
+        return "f16" if is_robust and "FP16" in capabilities else "f32"
+    if "BF16" in capabilities:  # Unlike 8 bits, this speeds up attention too.
+        return "bf16"
+    return "int8" if is_robust else "f32"
+
+
+class OpenVinoRunner:
+    def __init__(self, recipe: Recipe, reduced: bool, may_use_torch: bool) -> None:
+        """`reduced` allows less than 32 bits, and `may_use_torch` lets torch run what cannot be exported."""
+        self._recipe, self._may_use_torch, self._core = recipe, may_use_torch, openvino.Core()
+        capabilities = self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        fastest = fastest_precision(platform.machine(), capabilities, recipe.sample is not None)
+        precision = fastest if reduced else "f32"
+        self._int8 = precision == "int8"
+        torch = sys.modules.get("torch")
+        self._hints = {
+            "PERFORMANCE_HINT": "LATENCY",
+            "INFERENCE_PRECISION_HINT": "f32" if self._int8 else precision,
+            "INFERENCE_NUM_THREADS": str(torch.get_num_threads() if torch else 0),  # 0 is one for each core.
+            "ENABLE_CPU_PINNING": "NO",  # A pinned thread could not leave a core that another program fills.
+        }
+        self._key = cache_key(recipe.key or fingerprint(recipe.build()), openvino.get_version(), self._int8)
+        self._cpu_key = cache_key(self._core.get_property("CPU", "FULL_DEVICE_NAME"), sorted(capabilities))
+        self._requests: dict[str, Any] = {}
+        self._in_torch: Any = None
+        self.description = f"cpu (OpenVINO, {precision})"
+
+    def _convert(self, inputs: tuple[np.ndarray, ...]) -> Any:
+        import torch
+
+        any_shape = self._recipe.any_shape
+        example = tuple(map(torch.tensor, inputs if any_shape is None else [any_shape]))
+        shapes = [list(tensor.shape) if any_shape is None else [-1] * tensor.ndim for tensor in example]
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            traced = torch.jit.trace(self._recipe.build().eval(), example, check_trace=False)
+            return openvino.convert_model(traced, example_input=example, input=shapes)
+
+    def _export(self, inputs: tuple[np.ndarray, ...], folder: Path) -> Any:
+        import torch
+
+        log.info("exporting a network for OpenVINO; this happens once, into %s", folder)
+        with torch.inference_mode(False), torch.no_grad():
+            model = self._convert(inputs)
+        if self._int8 and self._recipe.sample:
+            quantise(model, self._recipe.sample(inputs[0].shape), self._compile)
+        # A cache that cannot be written costs only time.
+        with suppress(OSError, RuntimeError), partial_beside(folder, folder=True) as partial:
+            openvino.save_model(model, partial / "model.xml", compress_to_fp16=False)
+            folder.mkdir(exist_ok=True)
+            for name in ("model.bin", "model.xml"):
+                (partial / name).replace(folder / name)
+            return self._core.read_model(folder / "model.xml")  # Unlike `model`, it holds none of torch's weights.
+        return model
+
+    def _compile(self, model: Any) -> Any:
+        return self._core.compile_model(model, "CPU", self._hints)
+
+    def _load(self, inputs: tuple[np.ndarray, ...], folder: Path) -> Any:
+        """The compiled model, from the furthest stage that is cached."""
+        for_this_cpu = folder / f"{self._cpu_key}.blob"
+        with suppress(OSError, RuntimeError):
+            return self._core.import_model(io.BytesIO(for_this_cpu.read_bytes()), "CPU", self._hints)
+        try:
+            model = self._core.read_model(folder / "model.xml")
+        except RuntimeError:
+            model = self._export(inputs, folder)
+            gc.collect()  # Tracing leaves torch's weights in reference cycles.
+        compiled = self._compile(model)
+        if self._int8:  # Only 8 bits take seconds to compile. OpenVINO's own cache is not written atomically.
+            cache_write(for_this_cpu, compiled.export_model().getvalue())
+        return compiled
+
+    def _prepare(self, inputs: tuple[np.ndarray, ...], size: str) -> Any:
+        """An inference request, or None if torch must do the work."""
+        try:
+            return self._load(inputs, cache_folder() / f"{self._key}-{size}").create_infer_request()
+        except NopaError:
+            raise
+        except Exception as error:  # Tracing and conversion fail in ways of their own.
+            reason = f"OpenVINO cannot run this model ({str(error).strip()[:200]})"
+            if not self._may_use_torch:
+                raise NopaError(f"{reason}; set detector.backend to torch") from error
+            log.warning("%s; using torch", reason)
+        from nopa_ros.perception.runtime.runner import OnArrays
+
+        self._in_torch = self._in_torch or OnArrays(self._recipe.build().eval())
+        return None
+
+    def __call__(self, *inputs: np.ndarray) -> tuple[np.ndarray, ...]:
+        shapes = "-".join("x".join(map(str, array.shape)) for array in inputs)
+        size = shapes if self._recipe.any_shape is None else "any"
+        if size not in self._requests:
+            self._requests[size] = self._prepare(inputs, size)
+        if (request := self._requests[size]) is None:
+            return self._in_torch(*inputs)
+        return request.infer(list(inputs), share_inputs=True, share_outputs=True).to_tuple()

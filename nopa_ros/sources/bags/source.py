@@ -1,0 +1,118 @@
+"""Frames from the RGB-D camera of a ROS 1 or ROS 2 bag."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from nopa_ros.config import DEFAULT_WORLD_FRAME, Config
+from nopa_ros.core.errors import FrameError, NopaError
+from nopa_ros.core.floor_plan import FloorPlan
+from nopa_ros.core.frame import Frame
+from nopa_ros.sources.assemble import FrameAssembler, stamp_ns, transform_parts
+from nopa_ros.sources.bags.reader import TF, BagReader
+from nopa_ros.sources.base import FrameLoader, Source
+from nopa_ros.sources.occupancy import plan_in_bag
+from nopa_ros.sources.pairing import pair_by_stamp
+from nopa_ros.sources.selection import Undecoded
+from nopa_ros.sources.slam_path import PATH
+from nopa_ros.sources.tf.tree import TransformTree, unconnected_message
+from nopa_ros.sources.topics import INFO, choose_topics
+
+
+class BagSource(Source):
+    """Reads TF first, so that no frame depends on the order of recording, and then streams the images."""
+
+    def __init__(self, path: Path, config: Config) -> None:
+        super().__init__()
+        self.bag, self._config, self._tree = BagReader(path, self.notes), config, TransformTree()
+        self._first_infos: dict[str, Any] = {}
+        for record in self.bag.records(lambda _, kind: kind in (TF, INFO)):
+            topic, kind, _ = record
+            with suppress(FrameError):
+                if kind == TF:
+                    for item in self.bag.deserialize(record).transforms:
+                        stamp = None if topic.endswith("tf_static") else stamp_ns(item)
+                        self._tree.add(
+                            item.header.frame_id, item.child_frame_id, stamp, transform_parts(item.transform)
+                        )
+                elif topic not in self._first_infos:
+                    self._first_infos[topic] = self.bag.deserialize(record)
+        self.topics = choose_topics(self.bag.topics, config.camera)
+        self.length, self.dataset = self.bag.counts[self.topics.color], self.bag.dataset
+        self._assembler = FrameAssembler(config, self.topics, self._tree, self.notes)
+        self._path_topic = self._find_path_topic()
+        self.frame_id = self._world_frame()
+
+    def _find_path_topic(self) -> str:
+        if not (name := self._config.slam.path_topic):
+            return ""
+        topic, paths = "/" + name.strip("/"), [topic for topic, kind in self.bag.topics.items() if kind == PATH]
+        if topic not in paths:
+            has = f"it has {', '.join(paths)}" if paths else "it has none; leave the setting empty to go by TF alone"
+            raise NopaError(f"slam.path_topic: {self.bag.path} has no nav_msgs/Path on {topic}; {has}")
+        return topic
+
+    def floor_plan(self, topic: str) -> FloorPlan:
+        return plan_in_bag(self.bag, topic, self.frame_id)
+
+    def _world_frame(self) -> str:
+        """The setting; or else `map` if it is above the camera, or else the camera's root."""
+        camera_frame = ""
+        for record in self.bag.records(lambda topic, _: topic == self.topics.color):
+            with suppress(FrameError):
+                camera_frame = self._assembler.frame_of(self.bag.deserialize(record))
+                break
+        chain = self._tree.ancestors(camera_frame)
+        world = self._config.world_frame or (DEFAULT_WORLD_FRAME if DEFAULT_WORLD_FRAME in chain else chain[-1])
+        if not camera_frame:
+            raise NopaError(f"{self.topics.color} has an empty frame_id; set camera.frame")
+        if self._tree.ancestors(world)[-1] != chain[-1]:
+            raise NopaError(unconnected_message(world, camera_frame, self._tree.frames))
+        if not self._config.world_frame and not any(map(self._tree.moves, chain)):
+            if len(chain) == 1 and not self._tree.frames:
+                raise NopaError(f"{self.bag.path} has no TF; record /tf and /tf_static, which say where the camera is")
+            if len(chain) == 1 or (any(map(self._tree.moves, self._tree.frames)) and world != DEFAULT_WORLD_FRAME):
+                raise NopaError(unconnected_message(DEFAULT_WORLD_FRAME, camera_frame, self._tree.frames))
+            self.notes.add("fixed_camera", f"TF never moves {camera_frame!r} in {world!r}: taking it as fixed")
+        return world
+
+    def _images(self) -> Iterator[tuple[int, bool, Any]]:
+        topics, infos = self.topics, dict(self._first_infos)
+        wanted = {topics.color, topics.depth, topics.color_info, topics.depth_info, self._path_topic}
+        color_indices = count()
+        for record in self.bag.records(lambda topic, _: topic in wanted):
+            if record[0] == topics.color and next(color_indices) % self._config.camera.every:
+                yield 0, False, None
+                continue
+            try:
+                message = self.bag.deserialize(record)
+            except FrameError as error:
+                self.drops.add_error(error)
+                message = None
+            if record[1] == PATH:
+                if message:
+                    self._assembler.paths.receive(message)
+            elif record[1] != INFO:
+                yield stamp_ns(message) if message else 0, record[0] == topics.depth, message and (message, infos)
+            elif message:
+                infos = infos | {record[0]: message}
+
+    def loaders(self) -> Iterator[FrameLoader]:
+        pairs = pair_by_stamp(self._images(), self._config.camera.sync_slop_s, self.drops)
+        # Looking one frame ahead shows which is the last, and that one takes the paths that were recorded after it.
+        following = next(pairs, None)
+        while following:
+            (index, _, color, depth), following = following, next(pairs, None)
+            yield partial(self._load, index, color[0], depth[0], color[1], following is None)
+
+    def _load(self, index: int, color: Any, depth: Any, infos: dict[str, Any], final: bool) -> Undecoded:
+        poses = self._assembler.locate(color, depth, self.frame_id, final)
+
+        def decode(with_color: bool) -> Frame:
+            with_color |= self.topics.color.endswith("/zstd")  # It has no file header to take a size from.
+            return self._assembler.build(index, color, depth, infos, poses, with_color)
+
+        return Undecoded(stamp_ns(color), poses.world_T_camera, decode, poses.slam.get("path"))

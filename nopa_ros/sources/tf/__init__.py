@@ -1,0 +1,1 @@
+"""Poses from TF, by one rule for bags and for live topics."""
