@@ -7,7 +7,7 @@ from launch import LaunchDescription
 from launch.actions import OpaqueFunction
 
 from nopa_ros.ros import launching
-from nopa_ros.ros.rviz_config import write_config
+from nopa_ros.ros.rviz.rviz_config import write_config
 from nopa_ros.storage.map_folder import new_run_name
 
 #: argument: (the setting that it sets, description). Empty leaves the setting to params_file, or at its default.

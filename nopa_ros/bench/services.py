@@ -36,7 +36,7 @@ class _Session:
         from rclpy.executors import SingleThreadedExecutor
 
         from nopa_ros.ros.node import NopaNode
-        from nopa_ros.ros.outlet import GraphOutlet
+        from nopa_ros.ros.offers.outlet import GraphOutlet
 
         self._mapper, self._node = mapper, NopaNode("bench", config=mapper.config)
         self._executor = SingleThreadedExecutor()

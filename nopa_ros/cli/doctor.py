@@ -74,7 +74,7 @@ def _recording(path: Path, config: "Config", commands: list[str]) -> Iterator[Fi
 def _live(config: "Config", seconds: float, commands: list[str]) -> Iterator[Finding]:
     from nopa_ros.cli.sample import Sample
     from nopa_ros.core.tally import Tally
-    from nopa_ros.ros.probe import probe
+    from nopa_ros.ros.sync.probe import probe
 
     sample = Sample(config, Tally())
     result = probe(config, seconds, sample.drops, sample.add)

@@ -6,10 +6,10 @@ import threading
 import torch
 from rclpy.executors import SingleThreadedExecutor
 
-from nopa_ros.ros.detector_node import DetectorNode
-from nopa_ros.ros.fusion_node import FusionNode
+from nopa_ros.ros.detector.detector_node import DetectorNode
+from nopa_ros.ros.fusion.fusion_node import FusionNode
 from nopa_ros.ros.process import GRACE_S, spin
-from nopa_ros.ros.sync_node import SyncNode
+from nopa_ros.ros.sync.sync_node import SyncNode
 
 
 class AllNodes(FusionNode):

@@ -14,6 +14,16 @@ SETUP_ERROR = 2  #: the exit code that tells the launch file not to respawn
 GRACE_S = 3.0  #: how long a stop waits for a detector, which may be inside a long export
 #: Goes before a command, which then gets SIGTERM when the process that started it ends, even by SIGKILL.
 DIE_WITH_PARENT = ("setpriv", "--pdeathsig", "TERM") if sys.platform == "linux" else ()
+#: Where each node's module is. Its class has the module's name in camel case.
+_PACKAGES = {
+    "sync_node": "nopa_ros.ros.sync",
+    "detector_node": "nopa_ros.ros.detector",
+    "fusion_node": "nopa_ros.ros.fusion",
+    "all_nodes": "nopa_ros.ros",
+    "player_node": "nopa_ros.ros.players",
+    "replay_node": "nopa_ros.ros.players",
+    "show_node": "nopa_ros.ros.offers",
+}
 
 
 def spin(executor: Any, stop: threading.Event) -> None:
@@ -22,7 +32,6 @@ def spin(executor: Any, stop: threading.Event) -> None:
 
 
 def run_node(name: str) -> int:
-    """`name` is a module of this package, with a class of that name in camel case."""
     stop, signals = threading.Event(), [signal.SIGINT, signal.SIGTERM]
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # `nohup` asks to outlive the terminal.
         signals.append(signal.SIGHUP)
@@ -34,7 +43,7 @@ def run_node(name: str) -> int:
         from rclpy.signals import SignalHandlerOptions
 
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-        node = getattr(import_module(f"nopa_ros.ros.{name}"), name.title().replace("_", ""))()
+        node = getattr(import_module(f"{_PACKAGES[name]}.{name}"), name.title().replace("_", ""))()
     except (NopaError, ImportError) as error:
         print(f"{name}: error: {error if isinstance(error, NopaError) else import_advice(error)}", file=sys.stderr)
         return SETUP_ERROR

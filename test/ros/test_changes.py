@@ -13,10 +13,10 @@ from std_srvs.srv import Trigger
 from support import ROOT, fuse, thing
 
 from nopa_ros import Relation, Room, SceneGraph, load_config, msg, srv
-from nopa_ros.ros import outlet
 from nopa_ros.ros.follower import GraphFollower
 from nopa_ros.ros.graph_messages import GraphMessages
 from nopa_ros.ros.node import KEPT_CHANGES, LATCHED, NopaNode
+from nopa_ros.ros.offers import outlet
 
 
 def is_copy_of(follower, whole):

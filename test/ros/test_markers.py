@@ -18,9 +18,9 @@ from visualization_msgs.msg import Marker, MarkerArray
 from nopa_ros.core.floor_plan import FREE, OCCUPIED, UNKNOWN, FloorPlan, Room
 from nopa_ros.core.graph import Relation, SceneGraph
 from nopa_ros.core.sketches import Sketches
-from nopa_ros.ros.marker_bytes import marker_array, pack
-from nopa_ros.ros.markers import MarkerBuilder
-from nopa_ros.ros.rviz_config import FOCUS_HEIGHT_M, PITCH, YAW
+from nopa_ros.ros.rviz.marker_bytes import marker_array, pack
+from nopa_ros.ros.rviz.markers import MarkerBuilder
+from nopa_ros.ros.rviz.rviz_config import FOCUS_HEIGHT_M, PITCH, YAW
 
 PANEL_PIXELS = np.array([1010, 765])  # The 3D panel in the window that rviz/nopa.rviz opens.
 FOCAL_PIXELS = PANEL_PIXELS[1] / 2 / math.tan(math.radians(45 / 2))

@@ -22,7 +22,7 @@ from std_srvs.srv import Trigger
 from nopa_ros import Mapper, SceneGraph2D, describe, goal, load_config, msg, save_graph, srv
 from nopa_ros.core.floor_plan import UNKNOWN
 from nopa_ros.ros.node import LATCHED, NopaNode
-from nopa_ros.ros.standard_outputs import StandardOutputs
+from nopa_ros.ros.offers.standard_outputs import StandardOutputs
 
 EXAMPLE = PREFIX / "lib/nopa_ros/goal_near_object.py"
 

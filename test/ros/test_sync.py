@@ -16,9 +16,9 @@ from rclpy.qos import qos_profile_sensor_data  # noqa: E402
 from nopa_ros import load_config  # noqa: E402
 from nopa_ros.core.errors import FrameError  # noqa: E402
 from nopa_ros.core.tally import Tally  # noqa: E402
-from nopa_ros.ros.intake import Intake  # noqa: E402
 from nopa_ros.ros.messages import make  # noqa: E402
 from nopa_ros.ros.node import LATCHED, NopaNode  # noqa: E402
+from nopa_ros.ros.sync.intake import Intake  # noqa: E402
 from nopa_ros.simulation.solids import yaw_matrix  # noqa: E402
 
 COLOR, DEPTH, MS = "/cam/color/image_raw", "/cam/depth/image_raw", 10**6

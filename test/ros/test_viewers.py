@@ -16,8 +16,9 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from nopa_ros import load_config, save_graph
 from nopa_ros.core.graph import SceneGraph
-from nopa_ros.ros import health, pictures
+from nopa_ros.ros import health
 from nopa_ros.ros.node import LATCHED, NopaNode
+from nopa_ros.ros.rviz import pictures
 
 GRAPH = SceneGraph("odom", [thing(1, "cup", (0, 0, 1)), thing(2, "box", (30, 0, 0))], [])
 

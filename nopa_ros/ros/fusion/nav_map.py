@@ -9,7 +9,7 @@ from nopa_ros.mapper import Mapper
 from nopa_ros.ros import messages
 from nopa_ros.ros.discovery import in_robot_namespace
 from nopa_ros.ros.node import LATCHED, NopaNode
-from nopa_ros.ros.standard_outputs import FREE_SPACE
+from nopa_ros.ros.offers.standard_outputs import FREE_SPACE
 from nopa_ros.sources.occupancy import OCCUPANCY_GRID, plan_from_message
 
 _PERIOD_S = 0.2

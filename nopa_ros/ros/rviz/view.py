@@ -7,7 +7,7 @@ import numpy as np
 
 from nopa_ros.core.graph import SceneGraph
 from nopa_ros.outputs.drawing import box_corners
-from nopa_ros.ros.rviz_config import FOCUS_HEIGHT_M, PITCH, YAW
+from nopa_ros.ros.rviz.rviz_config import FOCUS_HEIGHT_M, PITCH, YAW
 from nopa_ros.sources.upright import turn_onto
 
 _TAN_HALF_FOV = math.tan(math.radians(45 / 2))  # RViz's, from top to bottom.

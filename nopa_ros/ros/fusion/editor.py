@@ -7,8 +7,8 @@ from typing import Any
 from nopa_ros import srv
 from nopa_ros.core.errors import NopaError
 from nopa_ros.map.edits import Edit
-from nopa_ros.ros.gate import Gate
-from nopa_ros.ros.keeper import MapKeeper, answer
+from nopa_ros.ros.fusion.gate import Gate
+from nopa_ros.ros.fusion.keeper import MapKeeper, answer
 from nopa_ros.ros.node import NopaNode
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from nopa_ros.core.pose import level_frame
 from nopa_ros.graphs import open_graph
 from nopa_ros.ros.node import NopaNode
-from nopa_ros.ros.outlet import GraphOutlet
-from nopa_ros.ros.rviz_config import write_config
-from nopa_ros.ros.view import centroids_of, fit_view
+from nopa_ros.ros.offers.outlet import GraphOutlet
+from nopa_ros.ros.rviz.rviz_config import write_config
+from nopa_ros.ros.rviz.view import centroids_of, fit_view
 from nopa_ros.storage.map_folder import LATEST, MapFolder
 
 

@@ -11,8 +11,8 @@ from nopa_ros.config import Config
 from nopa_ros.core.errors import FrameError, NopaError
 from nopa_ros.core.frame import Frame
 from nopa_ros.core.tally import Tally
-from nopa_ros.ros.intake import Intake, Ready
 from nopa_ros.ros.node import NopaNode
+from nopa_ros.ros.sync.intake import Intake, Ready
 from nopa_ros.sources.topics import CameraTopics
 
 

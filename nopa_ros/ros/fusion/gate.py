@@ -9,7 +9,7 @@ from nopa_ros.core.frame import Frame
 from nopa_ros.core.graph2d import SceneGraph2D
 from nopa_ros.map.edits import Edit, repeat_edit
 from nopa_ros.mapper import Mapper
-from nopa_ros.ros.keeper import MapKeeper
+from nopa_ros.ros.fusion.keeper import MapKeeper
 from nopa_ros.sources.consistency.check import InputCheck
 
 _PATIENCE_S = 1.0  # a camera's first frames are often blank

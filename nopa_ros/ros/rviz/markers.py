@@ -10,10 +10,10 @@ from visualization_msgs.msg import Marker
 
 from nopa_ros.core.graph import SceneGraph, SceneObject, Vector
 from nopa_ros.outputs.drawing import BOX_EDGES, UNIT_CORNERS, Color, class_colors
-from nopa_ros.ros.captions import Caption, CaptionLayout
-from nopa_ros.ros.marker_bytes import Packed, pack
-from nopa_ros.ros.scenery import camera_markers, camera_name, floor_markers, room_name, room_outline
-from nopa_ros.ros.view import MIN_DISTANCE_M, View, centroids_of, fit_view
+from nopa_ros.ros.rviz.captions import Caption, CaptionLayout
+from nopa_ros.ros.rviz.marker_bytes import Packed, pack
+from nopa_ros.ros.rviz.scenery import camera_markers, camera_name, floor_markers, room_name, room_outline
+from nopa_ros.ros.rviz.view import MIN_DISTANCE_M, View, centroids_of, fit_view
 
 _MAX_OBJECTS, _MAX_RELATIONS = 500, 1000  # The nearest to the camera: RViz slows down with every marker.
 _PARTICLES = 128  # For each object; the particles topic has them all.

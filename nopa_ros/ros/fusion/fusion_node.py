@@ -14,16 +14,16 @@ from nopa_ros.core.errors import FrameError
 from nopa_ros.core.frame import REWIND_NS
 from nopa_ros.perception.detector import select
 from nopa_ros.ros import messages
-from nopa_ros.ros.editor import MapEditor
-from nopa_ros.ros.events import EventOutlet
-from nopa_ros.ros.floor import FloorWorker
-from nopa_ros.ros.gate import Gate
+from nopa_ros.ros.fusion.editor import MapEditor
+from nopa_ros.ros.fusion.events import EventOutlet
+from nopa_ros.ros.fusion.floor import FloorWorker
+from nopa_ros.ros.fusion.gate import Gate
+from nopa_ros.ros.fusion.keeper import MapKeeper, answer
+from nopa_ros.ros.fusion.nav_map import NavMap
 from nopa_ros.ros.health import Health
-from nopa_ros.ros.keeper import MapKeeper, answer
 from nopa_ros.ros.looks import LookClient
-from nopa_ros.ros.nav_map import NavMap
 from nopa_ros.ros.node import DONE, FRAME, GRAPH_2D, HOP, NopaNode
-from nopa_ros.ros.outlet import GraphOutlet
+from nopa_ros.ros.offers.outlet import GraphOutlet
 from nopa_ros.ros.rest import Rest
 
 _MAX_WAITING = 32

@@ -8,8 +8,8 @@ from nopa_ros.core.pacer import Pacer
 from nopa_ros.floor.survey import Layout
 from nopa_ros.floor.surveyor import Job
 from nopa_ros.floor.tiles import warm_up
+from nopa_ros.ros.fusion.keeper import MapKeeper
 from nopa_ros.ros.health import Health
-from nopa_ros.ros.keeper import MapKeeper
 from nopa_ros.ros.node import NopaNode
 
 _RATE_HZ, _TIME_SHARE = 0.5, 0.04

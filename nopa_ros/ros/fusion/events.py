@@ -9,7 +9,7 @@ from nopa_ros import msg
 from nopa_ros.core.pacer import CHANGES_SHARE, Pacer
 from nopa_ros.graph.events import EventWatcher
 from nopa_ros.ros import messages
-from nopa_ros.ros.keeper import MapKeeper
+from nopa_ros.ros.fusion.keeper import MapKeeper
 from nopa_ros.ros.node import NopaNode
 from nopa_ros.sources.playback import header
 

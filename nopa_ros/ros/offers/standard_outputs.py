@@ -16,8 +16,8 @@ from nopa_ros.core.pacer import GRAPH_SHARE, Pacer
 from nopa_ros.core.pose import pose_parts
 from nopa_ros.outputs.free_space import along_world_axes, camera_floor
 from nopa_ros.ros import messages
-from nopa_ros.ros.collision_objects import CollisionObjects
 from nopa_ros.ros.node import LATCHED, NopaNode
+from nopa_ros.ros.offers.collision_objects import CollisionObjects
 
 FREE_SPACE = "free_space"
 _PERIOD_S = 0.05

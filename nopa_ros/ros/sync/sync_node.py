@@ -17,8 +17,8 @@ from nopa_ros.core.frame import Frame, SlamPath
 from nopa_ros.perception.detectors.recorded import RecordedDetector
 from nopa_ros.ros import messages
 from nopa_ros.ros.health import Health
-from nopa_ros.ros.intake import RATES, Intake, Ready
 from nopa_ros.ros.node import BACKLOG, DONE, EVERY_ONE, FRAME, GRAPH_2D, HOP, IMAGE, PASSED_OVER, WAKE, NopaNode
+from nopa_ros.ros.sync.intake import RATES, Intake, Ready
 from nopa_ros.sources.playback import compact_depth, header
 from nopa_ros.sources.selection import Undecoded, make_selector
 

@@ -15,11 +15,11 @@ from visualization_msgs.msg import Marker, MarkerArray
 from nopa_ros.core.graph import SceneGraph
 from nopa_ros.core.pacer import PICTURE_SHARE, Pacer
 from nopa_ros.ros import messages
-from nopa_ros.ros.marker_bytes import Packed, marker_array, pack
-from nopa_ros.ros.markers import MarkerBuilder
 from nopa_ros.ros.node import LATCHED, NopaNode
-from nopa_ros.ros.rviz_config import LIVE_DISTANCE_M
-from nopa_ros.ros.view import MIN_DISTANCE_M, View
+from nopa_ros.ros.rviz.marker_bytes import Packed, marker_array, pack
+from nopa_ros.ros.rviz.markers import MarkerBuilder
+from nopa_ros.ros.rviz.rviz_config import LIVE_DISTANCE_M
+from nopa_ros.ros.rviz.view import MIN_DISTANCE_M, View
 from nopa_ros.sources import playback
 
 _REPEAT_S, _REPEAT_BYTES_PER_S = 2.0, 1e6  # A picture that is too large for this flow is repeated less often.

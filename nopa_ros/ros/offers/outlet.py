@@ -10,9 +10,9 @@ from nopa_ros.core.pacer import CHANGES_SHARE, GRAPH_SHARE, Pacer
 from nopa_ros.ros import messages
 from nopa_ros.ros.graph_messages import GraphMessages
 from nopa_ros.ros.node import CHANGES, GRAPH, KEPT_CHANGES, LATCHED, NopaNode
-from nopa_ros.ros.pictures import Pictures
-from nopa_ros.ros.questions import Questions
-from nopa_ros.ros.standard_outputs import StandardOutputs
+from nopa_ros.ros.offers.questions import Questions
+from nopa_ros.ros.offers.standard_outputs import StandardOutputs
+from nopa_ros.ros.rviz.pictures import Pictures
 from nopa_ros.sources.playback import header
 
 

@@ -17,7 +17,7 @@ from nopa_ros.ros.batches import Batches, read_waiting
 from nopa_ros.ros.discovery import Wire, discover, path_wire
 from nopa_ros.ros.messages import message_class
 from nopa_ros.ros.node import NopaNode
-from nopa_ros.ros.poses import NotYet, Poses, Silent
+from nopa_ros.ros.sync.poses import NotYet, Poses, Silent
 from nopa_ros.sources.assemble import FrameAssembler, stamp_ns
 from nopa_ros.sources.pairing import unpaired_message
 from nopa_ros.sources.tf.conflicts import PublisherConflict

@@ -11,9 +11,9 @@ from visualization_msgs.msg import Marker
 
 from nopa_ros.core.graph import Vector
 from nopa_ros.outputs.drawing import Color
-from nopa_ros.ros.marker_bytes import Packed, pack
-from nopa_ros.ros.rviz_config import PITCH
-from nopa_ros.ros.view import View
+from nopa_ros.ros.rviz.marker_bytes import Packed, pack
+from nopa_ros.ros.rviz.rviz_config import PITCH
+from nopa_ros.ros.rviz.view import View
 
 _CHARACTER_WIDTH, _LINE_HEIGHT = 0.45, 1.05  # In text heights.
 _COLUMN_M = 0.5  # Texts that are horizontally this near get lines of their own, and so stay apart from any side.

@@ -6,9 +6,9 @@ from visualization_msgs.msg import Marker
 
 from nopa_ros.core.floor_plan import FREE, OCCUPIED, FloorPlan, Room
 from nopa_ros.core.graph import SceneGraph
-from nopa_ros.ros.captions import Caption
-from nopa_ros.ros.marker_bytes import Packed, pack
-from nopa_ros.ros.view import View
+from nopa_ros.ros.rviz.captions import Caption
+from nopa_ros.ros.rviz.marker_bytes import Packed, pack
+from nopa_ros.ros.rviz.view import View
 
 _WALL = OCCUPIED + 1  # The other occupied cells are furniture.
 _FLOOR_COLORS = {FREE: (0.22, 0.28, 0.37), OCCUPIED: (0.14, 0.16, 0.2), _WALL: (0.5, 0.53, 0.58)}

@@ -1,0 +1,1 @@
+"""The fusion node, which keeps the map."""

@@ -1,0 +1,1 @@
+"""The sync node, which pairs a camera's messages and places them by TF."""
