@@ -63,10 +63,11 @@
     # detector.allow: ""
     ## Drop these classes, by any of their names.
     # detector.ignore: ""
-    ## What runs the models. `auto` is OpenVINO on a CPU and plain torch on CUDA, where `cuda_graphs` replays recorded
-    ## kernels; `compile` is torch.compile. [auto, torch, openvino, cuda_graphs, compile]
+    ## What runs the models. `auto` is OpenVINO on a CPU, and on CUDA `cuda_graphs`, which replays recorded kernels;
+    ## `torch` is plain torch, and `compile` is torch.compile. [auto, torch, openvino, cuda_graphs, compile]
     # detector.backend: "auto"
-    ## Inference in 16 bits, or in 8 on an x86 CPU without bf16. `auto` is on only for OpenVINO. [auto, on, off]
+    ## Inference in 16 bits, or in 8 on an x86 CPU without bf16. `auto` is on for CUDA and for OpenVINO. [auto, on,
+    ## off]
     # detector.half_precision: "auto"
     ## Take a second look at each object's best views. `auto` does so when a zero-shot model runs. [auto, on, off]
     # look.enabled: "auto"
@@ -131,6 +132,8 @@
     # fusion.moving_timeout_s: 2.0
     ## What hangs higher above the floor leaves it free. [0.1 to 2.4]
     # floor.robot_height_m: 1.4
+    ## The highest step, up or down, that the robot's wheels take. [0.01 to 0.5]
+    # floor.max_step_m: 0.04
     ## A latched nav_msgs/OccupancyGrid, such as Nav2's `map`, to use as the floor plan.
     # floor.map_topic: ""
     ## Move the map with loop closures and relocalisations, as TF or the path shows them.
@@ -160,3 +163,6 @@
     # map.save_period_s: 30.0
     ## Name of a saved map to carry on from, or `latest`.
     # map.resume: ""
+    ## Whether the poses' origin is that of a resumed map. `auto` believes so until the views contradict the map.
+    ## [auto, same, changed]
+    # map.origin: "auto"

@@ -106,12 +106,12 @@ class DetectorConfig(_Group):
     ignore: Classes = _setting((), "Drop these classes, by any of their names.", live=True)
     backend: Literal["auto", "torch", "openvino", "cuda_graphs", "compile"] = _setting(
         "auto",
-        "What runs the models. `auto` is OpenVINO on a CPU and plain torch on CUDA, where `cuda_graphs` replays "
-        "recorded kernels; `compile` is torch.compile.",
+        "What runs the models. `auto` is OpenVINO on a CPU, and on CUDA `cuda_graphs`, which replays recorded "
+        "kernels; `torch` is plain torch, and `compile` is torch.compile.",
     )
     half_precision: Switch = _setting(
         "auto",
-        "Inference in 16 bits, or in 8 on an x86 CPU without bf16. `auto` is on only for OpenVINO.",
+        "Inference in 16 bits, or in 8 on an x86 CPU without bf16. `auto` is on for CUDA and for OpenVINO.",
     )
 
     @cached_property
@@ -193,6 +193,9 @@ class FusionConfig(_Group):
 
 class FloorConfig(_Group):
     robot_height_m: float = _setting(1.4, "What hangs higher above the floor leaves it free.", 0.1, 2.4, live=True)
+    max_step_m: float = _setting(
+        0.04, "The highest step, up or down, that the robot's wheels take.", 0.01, 0.5, live=True
+    )
     map_topic: str = _setting("", "A latched nav_msgs/OccupancyGrid, such as Nav2's `map`, to use as the floor plan.")
 
 
@@ -222,6 +225,10 @@ class MapConfig(_Group):
     folder: str = _setting("", "The only folder that maps are saved in and loaded from. Empty is `$ROS_HOME/nopa`.")
     save_period_s: float = _setting(30.0, "Time between automatic saves. 0 saves only at exit.", 0, 86400)
     resume: str = _setting("", "Name of a saved map to carry on from, or `latest`.")
+    origin: Literal["auto", "same", "changed"] = _setting(
+        "auto",
+        "Whether the poses' origin is that of a resumed map. `auto` believes so until the views contradict the map.",
+    )
 
 
 class Config(_Group):
