@@ -43,6 +43,7 @@ class Embedder:
         self._source, device = self.captions.source, pick_device(config.device)
         facts = self._source.remembered("images", self._facts)
         self._side, self._batches = facts["side"], _CPU_BATCHES if device.type == "cpu" else _GPU_BATCHES
+        self.batch_size = self._batches[-1]  #: how many crops it gains from taking at once
         self._prepare = Preprocessor(Scaling(*facts["scaling"]), device, config.detector)
         recipe = Recipe(self._tower, cache_key(self._source.key, "image"), self._prepare.sample)
         self._run = make_runner(recipe, device, config.detector)
@@ -57,7 +58,7 @@ class Embedder:
     @torch.inference_mode()
     def embed_images(self, crops: Sequence[np.ndarray]) -> np.ndarray:
         """(N, dimensions) unit vectors for uint8 RGB images of any sizes."""
-        embeddings, step = np.empty((len(crops), self.captions.dimensions), np.float32), self._batches[-1]
+        embeddings, step = np.empty((len(crops), self.captions.dimensions), np.float32), self.batch_size
         for start in range(0, len(crops), step):
             pixels = [self._prepare(rgb, (self._side, self._side)) for rgb in crops[start : start + step]]
             filling = pixels[:1] * min(size - len(pixels) for size in self._batches if size >= len(pixels))
