@@ -17,7 +17,7 @@ _MEMORY = 60  # Cap the weight of past views at this many, so that new ones stil
 _LEAST_VOTE = 1e-3  # A detection that scores 0 still names its object.
 
 
-class Source(NamedTuple):
+class DetectorTraits(NamedTuple):
     """What kind of detector a frame's boxes came from."""
 
     has_relations: bool
@@ -32,7 +32,7 @@ def record_sightings(
     shot: Shot,
     labels: np.ndarray,
     first_new: tuple[int, int],
-    source: Source,
+    detector: DetectorTraits,
 ) -> np.ndarray:
     """Returns the index of each detection's object, or UNUSED. `first_new` is the index and id of the first new one."""
     targets, (new_index, new_id) = matches.copy(), first_new
@@ -45,11 +45,11 @@ def record_sightings(
         if targets[position] >= 0:
             row = objects.rows[targets[position]]
             row.sightings += 1
-            row.relation_sightings += source.has_relations
+            row.relation_sightings += detector.has_relations
             row.last_seen_ns, row.last_keyframe = shot.stamp_ns, shot.keyframe
             row.farthest_m = max(row.farthest_m, detection.depth_m)
             row.confidence += (detection.score - row.confidence) / min(row.sightings, _MEMORY)
-            row.usual_score += (source.usual_min_score - row.usual_score) / min(row.sightings, _MEMORY)
+            row.usual_score += (detector.usual_min_score - row.usual_score) / min(row.sightings, _MEMORY)
             detection.counts = count_hit(row, shot)
             if not detection.nested:
                 _remember(row.recent, shot.keyframe)

@@ -10,7 +10,7 @@ from nopa_ros.map.keyframes import KeyframeTable
 
 _STEP_M, _TURN_RAD = 0.3, 0.3  # Either of these, or a mix of both, takes the camera to a new viewpoint.
 _PERIOD_NS = 190_000_000  # The time between keyframes at one viewpoint, just under that of a 5 Hz camera.
-# A slow detector gets fewer looks at each object, so each look must count for more. A keyframe that is more than
+# A slow detector gets fewer views of each object, so each view must count for more. A keyframe that is more than
 # this many viewpoints from the last one gains weight in proportion, up to the default of fusion.min_sightings.
 _USUAL_STEPS, _MAX_WEIGHT = 1.5, 3.0
 

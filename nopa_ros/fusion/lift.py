@@ -40,7 +40,7 @@ class Lifted(NamedTuple):
     masks: np.ndarray  #: (D, side, side) stretched over the whole boxes; empty if no detection has one
 
 
-def describe(frame: Frame, graph: SceneGraph2D, labels: list[int], shot: Shot, samples: int) -> Lifted:
+def prepare_lift(frame: Frame, graph: SceneGraph2D, labels: list[int], shot: Shot, samples: int) -> Lifted:
     """The detections with what the image alone says about them, and room for their points."""
     detections = np.zeros(len(labels), DETECTION)
     detections["label"], detections["score"], detections["pixels"] = labels, graph.scores, graph.boxes

@@ -21,7 +21,7 @@ SIGHT = np.dtype(
 )
 #: What a depth image says about a point.
 OUTSIDE, UNKNOWN, HIDDEN, SHOWN, PIERCED = range(5)
-_PROBES = 48  # Particles of each object that are looked at.
+_PROBES = 48  # Particles of each object that are projected.
 _TOLERANCE_M, _TOLERANCE_PER_M = 0.04, 0.015  # Between a particle's depth and the image's.
 _POSE_ERROR_RAD = 0.02  # About a degree.
 
@@ -85,7 +85,7 @@ def _outline(row: np.record, shot: Shot, outline: np.ndarray) -> None:
 
 
 @compiled
-def look(known: Objects, shot: Shot) -> np.ndarray:
+def project_objects(known: Objects, shot: Shot) -> np.ndarray:
     """(M,) of SIGHT."""
     sights, stride = np.empty(len(known.rows), SIGHT), max(1, known.particles.shape[1] // _PROBES)
     for index, sight in enumerate(sights):

@@ -9,14 +9,14 @@ from nopa_ros.core.device import pick_device
 from nopa_ros.core.frame import Frame
 from nopa_ros.core.graph import Relation, SceneObject
 from nopa_ros.core.graph2d import SceneGraph2D, folded
-from nopa_ros.fusion.absorb import Source, record_sightings
+from nopa_ros.fusion.absorb import DetectorTraits, record_sightings
 from nopa_ros.fusion.associate import NEW, UNUSED
 from nopa_ros.fusion.floor import find_floor
 from nopa_ros.fusion.joining import join_all
-from nopa_ros.fusion.lift import describe
+from nopa_ros.fusion.lift import prepare_lift
 from nopa_ros.fusion.methods.parts import assemble
 from nopa_ros.fusion.moved import departures, recognise_moved
-from nopa_ros.fusion.project import look, slots_in_view
+from nopa_ros.fusion.project import project_objects, slots_in_view
 from nopa_ros.fusion.shot import Shot, make_shot
 from nopa_ros.graph.snapshot import Snapshots
 from nopa_ros.map.edits import keep_edits
@@ -54,21 +54,21 @@ class ParticleMethod:
             return
         shot, keyframe = taken
         self._forget(shot)
-        seen = describe(frame, graph, scene.labels.numbers(graph.labels), shot, parts.samples)
+        seen = prepare_lift(frame, graph, scene.labels.numbers(graph.labels), shot, parts.samples)
         labels = scene.labels.rows
 
         # Lift the boxes (section 5.1), and find the known object of each (section 5.2).
         parts.lift(seen, shot, labels)
         known = table.take(slots_in_view(table.spheres, table.alive, shot, parts.view_radii))
-        sights = look(known, shot)
+        sights = project_objects(known, shot)
         matches, alike = parts.associate(seen, known, sights, shot, labels, parts.test)
 
         # Work out what becomes of those objects and of the new ones, on copies.
         new = int(np.count_nonzero(matches == NEW))
         objects = table.take(np.concatenate([known.slots, table.free_slots(new)])) if new else known
         first_new = len(known.slots), scene.next_id
-        source = Source(graph.relations is not None, float(graph.usual_min_score))
-        targets = record_sightings(objects, seen.detections, matches, shot, labels, first_new, source)
+        detector = DetectorTraits(graph.relations is not None, float(graph.usual_min_score))
+        targets = record_sightings(objects, seen.detections, matches, shot, labels, first_new, detector)
         parts.merge(objects, seen, targets, sights, shot)
         parts.fit(objects, labels, shot.floor_z)
         lost = parts.judge_existence(objects, sights, shot, labels, self._config.fusion.min_detection_rate).nonzero()[0]
