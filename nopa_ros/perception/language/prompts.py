@@ -3,12 +3,10 @@
 import io
 import logging
 from collections.abc import Sequence
-from contextlib import suppress
-from zipfile import BadZipFile
 
 import numpy as np
 
-from nopa_ros.core.cache import cache_folder, cache_write
+from nopa_ros.core.cache import cache_folder, cache_read, cache_write
 from nopa_ros.core.vocabulary import Term
 from nopa_ros.perception.language.texts import TextEncoder
 
@@ -22,7 +20,8 @@ class KeptEmbeddings:
     def __init__(self, encoder: TextEncoder) -> None:
         self._encoder, self._path = encoder, cache_folder() / f"{encoder.key}-names.npz"
         self._known: dict[str, np.ndarray] = {}
-        with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile), np.load(self._path) as saved:
+        if content := cache_read(self._path):
+            saved = np.load(io.BytesIO(content))
             self._known = dict(zip(saved["texts"].tolist(), saved["embeddings"], strict=True))
 
     def __call__(self, texts: Sequence[str]) -> np.ndarray:

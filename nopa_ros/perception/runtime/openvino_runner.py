@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from nopa_ros.core.cache import cache_folder, cache_write
+from nopa_ros.core.cache import cache_folder, cache_move, cache_read, cache_write, is_intact
 from nopa_ros.core.errors import NopaError
 from nopa_ros.core.files import partial_beside
 from nopa_ros.perception.runtime.cache import cache_key, fingerprint
@@ -22,6 +22,8 @@ from nopa_ros.perception.runtime.openvino_api import openvino
 from nopa_ros.perception.runtime.recipe import Recipe
 
 log = logging.getLogger("nopa")
+
+_EXPORT_FILES = ("model.bin", "model.xml")
 
 
 def fastest_precision(machine: str, capabilities: Collection[str], is_robust: bool) -> str:
@@ -77,8 +79,8 @@ class OpenVinoRunner:
         with suppress(OSError, RuntimeError), partial_beside(folder, folder=True) as partial:
             openvino.save_model(model, partial / "model.xml", compress_to_fp16=False)
             folder.mkdir(exist_ok=True)
-            for name in ("model.bin", "model.xml"):
-                (partial / name).replace(folder / name)
+            for name in _EXPORT_FILES:
+                cache_move(partial / name, folder / name)
             return self._core.read_model(folder / "model.xml")  # Unlike `model`, it holds none of torch's weights.
         return model
 
@@ -88,11 +90,12 @@ class OpenVinoRunner:
     def _load(self, inputs: tuple[np.ndarray, ...], folder: Path) -> Any:
         """The compiled model, from the furthest stage that is cached."""
         for_this_cpu = folder / f"{self._cpu_key}.blob"
-        with suppress(OSError, RuntimeError):
-            return self._core.import_model(io.BytesIO(for_this_cpu.read_bytes()), "CPU", self._hints)
-        try:
+        if blob := cache_read(for_this_cpu):
+            with suppress(RuntimeError):  # OpenVINO may refuse one that was compiled under other hints.
+                return self._core.import_model(io.BytesIO(blob), "CPU", self._hints)
+        if all(is_intact(folder / name) for name in _EXPORT_FILES):
             model = self._core.read_model(folder / "model.xml")
-        except RuntimeError:
+        else:
             model = self._export(inputs, folder)
             gc.collect()  # Tracing leaves torch's weights in reference cycles.
         compiled = self._compile(model)

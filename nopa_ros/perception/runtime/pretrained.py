@@ -11,7 +11,7 @@ from typing import Any
 
 from huggingface_hub import try_to_load_from_cache
 
-from nopa_ros.core.cache import cache_folder, cache_write
+from nopa_ros.core.cache import cache_folder, cache_read, cache_write
 from nopa_ros.core.errors import NopaError
 from nopa_ros.perception.runtime.cache import cache_key
 
@@ -67,10 +67,8 @@ class Pretrained:
     def remembered(self, topic: str, find_out: Callable[[], Any]) -> Any:
         """What `find_out` gives, as JSON would return it. It is called only the first time for this model."""
         path = cache_folder() / f"{self.key}-{topic}.json"
-        with suppress(OSError, ValueError):
-            return json.loads(path.read_bytes())
-        text = json.dumps(find_out())
-        cache_write(path, text.encode())
+        if not (text := cache_read(path)):
+            cache_write(path, text := json.dumps(find_out()).encode())
         return json.loads(text)
 
     @property

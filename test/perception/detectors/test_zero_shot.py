@@ -8,12 +8,14 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from damage import DAMAGES
 from perception.pictures import smooth_image
 from perception.pretend_gpu import CUDA, PretendGpu
 from support import ROOT, need
 from torchvision.ops import box_iou, clip_boxes_to_image
 
 from nopa_ros import NopaError, Picture, load_config, load_detector, open_source
+from nopa_ros.core.cache import is_intact
 from nopa_ros.core.vocabulary import Term, Vocabulary, default_vocabulary, load_vocabulary
 from nopa_ros.perception.detectors import zero_shot
 from nopa_ros.perception.detectors.zero_shot import FAMILIES, distinct_detections
@@ -184,9 +186,22 @@ def test_names_change_while_running_and_each_is_encoded_once(tiny, monkeypatch, 
     assert set(detector.detect(picture, config.detector).labels) == {"door"}
     words = "cup", "door", "person", *default_vocabulary().find("person").synonyms, "face", "hand"
     assert sorted(encoded) == sorted(template.format(word) for template in TEMPLATES for word in words)
-    (cached,) = tmp_path.glob("nopa/*-names.npz")
-    cached.write_bytes(cached.read_bytes()[:100])
-    assert np.array_equal(load_detector(config, plain(["cup"])).detect(picture, config.detector).scores, first.scores)
+
+
+@pytest.mark.parametrize("damage", DAMAGES)
+def test_damaged_phrases_facts_and_tokenizers_are_made_again(tiny, monkeypatch, tmp_path, damage):
+    *_, config = tiny("owlvit")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+
+    def scores():
+        picture = Picture(smooth_image(48, 64), 0, 0)
+        return load_detector(config, plain(["cup"])).detect(picture, config.detector).scores
+
+    first, cached = scores(), [file for file in tmp_path.glob("nopa/*.*") if file.suffix != ".crc"]
+    assert {file.name.partition("-")[2] for file in cached} >= {"names.npz", "images.json", "tokenizer.json"}
+    for file in cached:
+        damage(file)
+    assert np.array_equal(scores(), first) and all(map(is_intact, cached))
 
 
 def test_a_later_start_needs_no_transformers_until_the_weights_change(tiny):

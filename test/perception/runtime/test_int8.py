@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 import torch
+from damage import DAMAGES
 from torch import nn
 
+from nopa_ros.core.cache import is_intact
 from nopa_ros.perception.runtime import openvino_runner
 from nopa_ros.perception.runtime.int8 import round_weights
 from nopa_ros.perception.runtime.openvino_runner import OpenVinoRunner, fastest_precision
@@ -65,9 +67,11 @@ def test_each_cpu_gets_a_precision_that_it_has(machine, capabilities, robust, ot
     assert [fastest_precision(machine, capabilities, is_robust) for is_robust in (True, False)] == [robust, other]
 
 
-@pytest.mark.parametrize("damaged", ["nothing", "*.blob", "*.*"])
-def test_a_later_start_gives_the_same_even_from_a_cache_that_is_cut_short(monkeypatch, tmp_path, damaged):
-    monkeypatch.setattr(openvino_runner, "fastest_precision", lambda *_: "int8")
+@pytest.mark.parametrize(
+    ("precision", "damaged", "exports"), [("int8", "*.blob", 0), ("f32", "*.bin", 1), ("f32", "*.xml", 1)]
+)
+def test_a_later_start_gives_the_same_even_from_a_damaged_cache(monkeypatch, tmp_path, precision, damaged, exports):
+    monkeypatch.setattr(openvino_runner, "fastest_precision", lambda *_: precision)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     block, builds = Block().eval(), []
     recipe = Recipe(lambda: builds.append(1) or block, "block", lambda _: tokens(0))
@@ -76,7 +80,9 @@ def test_a_later_start_gives_the_same_even_from_a_cache_that_is_cut_short(monkey
         return OpenVinoRunner(recipe, reduced=True, may_use_torch=False)(tokens(1))[0].copy()
 
     first = start()
-    assert list(tmp_path.glob("nopa/*/*.blob"))
-    for file in tmp_path.glob(f"nopa/*/{damaged}"):
-        file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
-    assert np.array_equal(start(), first) and len(builds) == (2 if damaged == "*.*" else 1)
+    (file,) = tmp_path.glob(f"nopa/*/{damaged}")
+    for damage in DAMAGES:
+        builds.clear()
+        damage(file)
+        assert np.array_equal(start(), first) and is_intact(file)
+        assert np.array_equal(start(), first) and len(builds) == exports
