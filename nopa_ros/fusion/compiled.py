@@ -1,40 +1,67 @@
 """Loops over single particles, compiled by Numba and kept on disk, so that only the first start waits for them."""
 
-import hashlib
 import os
+import pickle
+import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
+from numba.core.serialize import dumps
 from numba.extending import register_jitable
 
-from nopa_ros.core.cache import cache_folder
+from nopa_ros.core.cache import cache_folder, cache_read, cache_write
+from nopa_ros.fusion.fingerprint import fingerprint
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
-# Numba checks only the file that a function is in, but compiles its callees and constants into it from other files.
-_PACKAGE = Path(__file__).parent.parent
-_SOURCES = sorted([*_PACKAGE.glob("fusion/*.py"), *_PACKAGE.glob("map/*.py")])
-_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:16]
+# Nothing calls the loops from C, and a wrapper for that would be a second copy of each to optimise.
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def _cache() -> Path:
+def loops_folder() -> Path:
     """Beside the code, as with Python's own cache, or in the user's folder if the install cannot be written."""
-    beside = _PACKAGE / "fusion" / "__pycache__"
+    beside = Path(__file__).parent / "__pycache__"
     writable = os.access(beside if beside.exists() else beside.parent, os.W_OK)
-    return Path(numba.config.CACHE_DIR or (beside if writable else cache_folder())) / f"numba-{_DIGEST}"
+    return Path(numba.config.CACHE_DIR or (beside if writable else cache_folder())) / "loops"
+
+
+class _Cache(NullCache):
+    """One checked file for each loop and signature, named after all that is compiled into it.
+
+    Numba's own cache misses changes to what a loop reads from other files, and runs damaged code unchecked.
+    """
+
+    def __init__(self, function: Callable[..., object], options: dict[str, object]) -> None:
+        self._function, self._options = function, options
+
+    def _path(self, signature: object, context: Any) -> Path:
+        versions = sys.implementation.cache_tag, numba.__version__, np.__version__
+        compiler = context.codegen().magic_tuple(), self._options, numba.config.OPT, numba.config.BOUNDSCHECK
+        key = fingerprint((self._function, signature, versions, compiler))
+        return loops_folder() / f"{self._function.__name__}-{key[:32]}"
+
+    def load_overload(self, signature: object, context: Any) -> CompileResult | None:
+        if (content := cache_read(self._path(signature, context))) is None:
+            return None
+        context.refresh()
+        return CompileResult._rebuild(context, *pickle.loads(content))
+
+    def save_overload(self, signature: object, result: CompileResult) -> None:
+        if not result.library.has_dynamic_globals:  # Those are addresses in this process.
+            cache_write(self._path(signature, result.target_context), dumps(result._reduce()))
 
 
 def compiled(function: Function, nogil: bool = False) -> Function:
     """A loop that Python calls."""
-    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_cache())
-    try:
-        return cast(Function, numba.njit(function, cache=True, error_model="numpy", nogil=nogil))
-    except RuntimeError:  # No folder at all can be written, as in a locked container.
-        return cast(Function, numba.njit(function, error_model="numpy", nogil=nogil))
-    finally:
-        numba.config.CACHE_DIR = usual
+    options = _OPTIONS | {"nogil": nogil}
+    loop = numba.njit(function, **options)
+    loop._cache = _Cache(function, options)
+    return cast(Function, loop)
 
 
 def in_background(function: Function) -> Function:
@@ -44,4 +71,4 @@ def in_background(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """A part of a compiled loop. As a call, it would count references to its arrays for every particle."""
-    return cast(Function, register_jitable(forceinline=True, error_model="numpy")(function))
+    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))

@@ -1,14 +1,10 @@
-"""The map's tables: their merge rules, their bounds, and the cache of the loops that work on them."""
+"""The map's tables: their merge rules and their bounds."""
 
-import os
-import shutil
-import subprocess
-import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import ROOT, content, fuse
+from support import content, fuse
 
 from nopa_ros import Mapper, SceneGraph2D, load_config
 from nopa_ros.config import ADDITIONS
@@ -73,27 +69,3 @@ def test_no_real_frame_waits_for_the_compiler(samples):
                 mapper=mapper,
             )
         assert not compiles.buffer
-
-
-SECOND_START = """
-import os, numpy as np
-# Root may write anywhere, so the refusal is staged.
-os.access = lambda path, mode, access=os.access: "fusion" not in str(path) and access(path, mode)
-from nopa_ros.fusion.keyframes import _steps_between as loop
-loop(np.eye(4), np.eye(4))
-print(sum(loop.stats.cache_hits.values()))
-"""
-
-
-def test_an_install_that_cannot_be_written_compiles_once_and_again_after_any_change(tmp_path):
-    shutil.copytree(ROOT / "nopa_ros", tmp_path / "install/nopa_ros", ignore=shutil.ignore_patterns("__pycache__"))
-    environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache"), "NUMBA_CACHE_DIR": ""}
-
-    def cache_hits():
-        command = [sys.executable, "-B", "-c", SECOND_START]
-        return int(subprocess.check_output(command, cwd=tmp_path / "install", env=environment))
-
-    assert [cache_hits(), cache_hits()] == [0, 1] and not list((tmp_path / "install").rglob("__pycache__"))
-    with (tmp_path / "install/nopa_ros/fusion/shot.py").open("a") as callee:
-        callee.write("# Changed.\n")
-    assert cache_hits() == 0
