@@ -22,7 +22,6 @@ from nopa_ros.floor.surveyor import Job, Surveyor
 from nopa_ros.fusion.methods.choice import make_method
 from nopa_ros.fusion.methods.warm_up import warm_up
 from nopa_ros.fusion.moved import recognise_moved
-from nopa_ros.fusion.shape import fit_to_particles
 from nopa_ros.fusion.view_fit import fit_to_views
 from nopa_ros.graph.snapshot import believed_slots
 from nopa_ros.map.edits import Edit, change_for_edit, repeat_edit
@@ -290,7 +289,7 @@ class Mapper:
             if saved.fusion.model != "particles":
                 raise ValueError("it holds no particles")
             if values["version"] == 1:
-                values, arrays = from_version_1(values, arrays, saved, fit_to_particles)
+                values, arrays = from_version_1(values, arrays, saved)
             import_state(mapper.map, values, arrays)
             check_up_axis(mapper.map, mapper.config.up_axis, path)
             mapper._visit = Visit(mapper.config, str(path)) if mapper.map.objects.alive.any() else None

@@ -1,13 +1,11 @@
 """Saved maps of version 1, in the form of today's."""
 
-from collections.abc import Callable
-
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from nopa_ros.config import Config
 from nopa_ros.core.graph2d import USUAL_MIN_SCORE, folded
 from nopa_ros.map.columns import best_votes
-from nopa_ros.map.objects import Objects
 from nopa_ros.map.scene_map import MapChange, SceneMap
 from nopa_ros.storage.map_state import Arrays, Values, export_state
 
@@ -24,6 +22,7 @@ _SAME_COLUMNS = (
 )
 _OTHER_COLUMNS = ("particles", "votes", "views", "recent", "on_trial", "expiry_ns")
 _SPARE_HITS = 1.5  # Part of the rule by which version 1 published an object.
+_ANGLES, _TRIM, _MIN_HALF_M = 18, 0.02, 0.005  # Of the rule by which it fitted a box.
 _VIEW_WEIGHT = 0.2  # About that of one view today.
 
 
@@ -33,10 +32,18 @@ def _was_published(old: Arrays, config: Config) -> np.ndarray:
     return np.asarray(often & (old["sightings"] >= config.fusion.min_sightings))
 
 
-def from_version_1(
-    values: Values, arrays: Arrays, config: Config, fit: Callable[[Objects, np.ndarray, float], None]
-) -> tuple[Values, Arrays]:
-    """Version 1 kept no views, keyframes or boxes. `fit` gives each object a box round its particles."""
+def _box(particles: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """The centre, half size and yaw that version 1 published for (3, n) particles: those of the shortest perimeter."""
+    yaws, strays = np.arange(_ANGLES) * np.pi / 2 / _ANGLES, int(_TRIM * particles.shape[1])
+    map_R_box = Rotation.from_rotvec(yaws[:, None] * (0, 0, 1)).as_matrix()
+    reaches = np.sort(map_R_box.transpose(0, 2, 1) @ particles)
+    low, high = reaches[..., strays], reaches[..., -1 - strays]
+    best = (high - low).sum(1).argmin()
+    return map_R_box[best] @ (low + high)[best] / 2, np.maximum((high - low)[best] / 2, _MIN_HALF_M), yaws[best]
+
+
+def from_version_1(values: Values, arrays: Arrays, config: Config) -> tuple[Values, Arrays]:
+    """Version 1 kept no views, keyframes or boxes."""
     scene = SceneMap(config)
     numbers = scene.labels.numbers([str(name) for name in values["labels"]])
     if not all(np.isfinite(array).all() for array in arrays.values()) or arrays["votes"][:, len(numbers) :].any():
@@ -51,17 +58,17 @@ def from_version_1(
     rows["viewpoints"], rows["weight"] = np.where(old["on_trial"], 1, 2), _VIEW_WEIGHT * np.maximum(old["views"], 1)
     rows["established"] = _was_published(old, config) & ~old["on_trial"].astype(bool)
     rows["usual_score"] = USUAL_MIN_SCORE
-    rows["recent"], rows["unfitted"] = np.sort(old["recent"], 1), 1
+    rows["recent"] = np.sort(old["recent"], 1)
     # Version 1 remembered that a single frame had an empty list of relations. Only votes show that it had real ones.
     rows["relation_sightings"] = old["sightings"] * bool(values["has_relations"] and values["ballots"])
     for axis, name in enumerate("xyz"):
         objects.particles[name] = old["particles"][:, axis]
     objects.particles["trusted"] = True
     for index, weights in enumerate(old["votes"]):
+        rows["centre"][index], rows["half_size"][index], rows["yaw"][index] = _box(old["particles"][index])
         objects.votes[index] = best_votes((numbers[label], float(weights[label])) for label in weights.nonzero()[0])
     rows["label"] = objects.votes["label"][:, 0]
-    fit(objects, scene.labels.rows, -np.inf)
-    rows["label"] = objects.votes["label"][:, 0]  # Each keeps the name that it had, whatever its size.
+    rows["on_floor"] = scene.labels.rows["on_floor"][rows["label"]]
     scene.apply(MapChange(map_T_world=arrays["map_T_world"], objects=objects))
     scene.labels.rows["last_keyframe"] = values["keyframe"]
 

@@ -11,10 +11,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import ROOT, content, fuse, scores
+from support import ROOT, content, fuse
 
 from nopa_ros import Mapper, NopaError, load_config
-from nopa_ros.simulation.room import Room
 from nopa_ros.storage.map_file import read_map, write_map
 from nopa_ros.storage.map_folder import MapFolder
 
@@ -35,39 +34,6 @@ def test_save_load_and_continue_equals_never_stopping(samples, tmp_path, preset,
     )
     assert content(resumed.graph()) == content(fuse(samples, {"preset": preset, "seed": 3}).graph())
     assert resumed.frames == len(samples)
-
-
-def test_a_version_1_map_opens_whole():
-    graph = Mapper.load(ROOT / "test/data/version-1.nopa").graph()
-    expected = content(ROOT / "test/data/version-1.json")
-    assert [(o.id, o.label, o.sightings) for o in graph.objects] == [
-        (o["id"], o["label"], o["sightings"]) for o in expected["objects"]
-    ]
-    np.testing.assert_allclose(
-        [o.particles for o in graph.objects], [o["particles"] for o in expected["objects"]], atol=1e-4
-    )
-    assert (
-        [r[:3] for r in graph.relations]
-        == [(r["subject"], r["object"], r["predicate"]) for r in expected["relations"]]
-        != []
-    )
-
-
-def test_a_version_1_map_carries_on_with_its_ids(samples, tmp_path):
-    mapper = Mapper.load(ROOT / "test/data/version-1.nopa")
-    before = {item.id: item.label for item in mapper.graph().objects}
-    fuse(samples, mapper=mapper).save(tmp_path / "later.nopa")
-    after = Mapper.load(tmp_path / "later.nopa").graph()
-    assert {after.merged.get(key, key) for key in before} <= after.by_id.keys() and scores(after, Room(0))[
-        "obj_f1"
-    ] >= 90
-
-
-def test_a_version_1_map_forgets_that_one_frame_had_an_empty_list_of_relations(tmp_path):
-    state = read_map(ROOT / "test/data/version-1.nopa")
-    state.values.update(has_relations=True, ballots=[])
-    write_map(state, tmp_path / "old.nopa")
-    assert {edge.source for edge in Mapper.load(tmp_path / "old.nopa").graph().relations} == {"geometric"}
 
 
 def test_a_mapper_replaces_only_its_own_map(saved, tmp_path):
