@@ -18,7 +18,7 @@ ARGUMENTS = {
 
 def _nodes(context: Any) -> list[Any]:
     given = context.launch_configurations
-    names = ("graph", "map.folder", "up_axis", "world_frame", "live.moveit_topic")
+    names = ("graph", "map.folder", "up_axis", "world_frame", "live.moveit_topic", "look.embedder")
     settings = {name: given.get(name, "") for name in names}
     if not launching.switch(context, "rviz"):
         return [launching.node(context, "show_node", "show", settings, respawn=False)]

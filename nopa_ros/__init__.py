@@ -1,9 +1,12 @@
 """Live 3D scene graphs from RGB-D: objects as particle sets, joined by relations. The public Python API."""
 
+import logging
 import os
 from importlib import import_module
 from pkgutil import extend_path
 from typing import TYPE_CHECKING, Any
+
+from nopa_ros.core.printing import make_record_printable
 
 # A source folder or a pip copy that comes first on the path must not hide the `msg` and `srv` that colcon generates.
 __path__ = extend_path(__path__, __name__)
@@ -14,6 +17,8 @@ __version__ = "0.1.0"
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # the least that it takes: 2**4 cycles
 os.environ.setdefault("OPENCV_THREAD_POOL_ACTIVE_WAIT_WORKER", "0")
+
+logging.getLogger("nopa").addFilter(make_record_printable)
 
 # Names load on first use, so that reading a graph does not import torch.
 _HOMES = {

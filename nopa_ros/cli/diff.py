@@ -4,6 +4,8 @@ import argparse
 import json
 from pathlib import Path
 
+from nopa_ros.cli.table import table
+
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("old", type=Path, help="a graph.json, or a saved .nopa map")
@@ -13,7 +15,6 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> None:
     from nopa_ros.graphs import open_graph
-    from nopa_ros.questions.text import printable
     from nopa_ros.storage.graph_file import object_record
     from nopa_ros.visits.changes import diff
 
@@ -36,7 +37,5 @@ def main(args: argparse.Namespace) -> None:
     if not rows:
         print("Nothing has changed, as far as both have looked.")
         return
-    from tabulate import tabulate
-
-    table = [(change, item.id, printable(item.label), *item.centroid, remark) for change, item, remark in rows]
-    print(tabulate(table, ("change", "id", "label", "x", "y", "z", ""), floatfmt=".2f"))
+    cells = [(change, item.id, item.label, *item.centroid, remark) for change, item, remark in rows]
+    print(table(dict(zip(("change", "id", "label", "x", "y", "z", ""), zip(*cells, strict=True), strict=True))))

@@ -53,7 +53,6 @@ def main(args: argparse.Namespace) -> None:
         raise NopaError(f"there is no map {args.map}")
     from nopa_ros.map.edits import Edit
     from nopa_ros.mapper import Mapper
-    from nopa_ros.questions.text import printable
 
     delete, restore = ([key for ids in lists for key in ids] for lists in (args.delete, args.restore))
     edit = Edit(delete, _labels(args.rename, "object"), args.merge, restore, _labels(args.rename_room, "room"))
@@ -64,4 +63,4 @@ def main(args: argparse.Namespace) -> None:
         mapper.graph()  # The rooms get the ids that a query of this file shows.
         mapper.edit(**vars(edit))
         mapper.save(args.map)
-    print(printable(f"{edit.summary()}; wrote {args.map}"))
+    print(f"{edit.summary()}; wrote {args.map}")

@@ -6,11 +6,15 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from importlib import import_module
 
 from nopa_ros import __version__
 from nopa_ros.checks import import_advice
 from nopa_ros.core.errors import NopaError
+from nopa_ros.core.printing import PrintableStream, log_to
+
+log = logging.getLogger("nopa")
 
 COMMANDS = (
     "run",
@@ -51,12 +55,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # labels may be in any script, and the locale ASCII
-    log = logging.getLogger("nopa")
-    log.handlers, log.propagate = [logging.StreamHandler()], False
-    log.handlers[0].setFormatter(logging.Formatter("nopa: %(message)s"))
-    log.setLevel(logging.INFO)
+    log_to(handler := logging.StreamHandler())
+    handler.setFormatter(logging.Formatter("nopa: %(message)s"))
     try:
-        code = int(args.main(args) or 0)
+        with redirect_stdout(PrintableStream(sys.stdout)):
+            code = int(args.main(args) or 0)
         sys.stdout.flush()
         return code
     except BrokenPipeError:

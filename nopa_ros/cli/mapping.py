@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from nopa_ros.cli.terminal import frame_progress
 from nopa_ros.core.errors import NopaError
+from nopa_ros.core.printing import printable
 
 if TYPE_CHECKING:
     from nopa_ros.core.frame import Frame
@@ -85,8 +86,6 @@ class Mapping:
 
 
 def summary(graph: "SceneGraph") -> str:
-    from nopa_ros.questions.text import printable
-
     stats, labels = graph.stats, Counter(item.label for item in graph.objects)
     drops = ", ".join(f"{count} {cause}" for cause, count in stats["drops"].items())
     commonest = ", ".join(f"{count} {label}" for label, count in labels.most_common(15))

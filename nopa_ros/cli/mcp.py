@@ -4,12 +4,13 @@ import argparse
 import sys
 from importlib.util import find_spec
 
-from nopa_ros.cli.options import add_graph
+from nopa_ros.cli.options import add_graph, add_settings, embedder_of
 from nopa_ros.core.errors import NopaError
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     add_graph(parser)
+    add_settings(parser, "")
 
 
 def main(args: argparse.Namespace) -> None:
@@ -20,4 +21,4 @@ def main(args: argparse.Namespace) -> None:
         )
     from nopa_ros.cli.mcp_tools import build_server
 
-    build_server(args.graph).run("stdio")
+    build_server(args.graph, embedder_of(args)).run("stdio")

@@ -32,8 +32,8 @@ _Room = Annotated[str | int | None, Field(description="Only this room: a name, s
 
 
 class _Tools:
-    def __init__(self, path: Path) -> None:
-        self._path, self._lock = path, threading.Lock()
+    def __init__(self, path: Path, embedder: str) -> None:
+        self._path, self._embedder, self._lock = path, embedder, threading.Lock()
         self._version, self._graph = self._file_version(), open_graph(path, _DETAILS)
 
     def _file_version(self) -> tuple[int, int, int]:
@@ -74,7 +74,7 @@ class _Tools:
             asked: dict[str, Any] = {
                 name: value for name, value in (given | {"to": to, "of": of}).items() if value not in ("", [])
             }
-            answer = ask(graph, label, **asked)
+            answer = ask(graph, label, embedder=self._embedder, **asked)
             shown = answer.objects[:limit]
             records = object_answers(graph, shown, near or None)
             for item, record in zip(shown, records, strict=True):
@@ -112,9 +112,9 @@ class _Tools:
             return {"frame_id": graph.frame_id, **goals.goal(graph, id, radius_m, start)._asdict()}
 
 
-def build_server(path: Path) -> MCPServer:
+def build_server(path: Path, embedder: str = "") -> MCPServer:
     """While it serves, the SDK sends whatever else is written to stdout to stderr."""
-    tools = _Tools(path)
+    tools = _Tools(path, embedder)
     server = MCPServer("nopa", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING")
     for tool in (tools.search, tools.describe, tools.photo, tools.goal):
         server.add_tool(tool, annotations=ToolAnnotations(read_only_hint=True, open_world_hint=False))

@@ -45,6 +45,11 @@ def read_config(args: argparse.Namespace, extra: dict[str, Any] | None = None) -
     return load_config(dict(args.set) | shortcuts | (extra or {}), args.config)
 
 
+def embedder_of(args: argparse.Namespace) -> str:
+    """Empty if no settings are given, since reading them would slow down every plain question."""
+    return read_config(args).look.embedder if args.config or args.set else ""
+
+
 def files_in_settings(args: argparse.Namespace, config: "Config") -> list[Path]:
     """The files and folders that the settings come from or name, which no output may replace."""
     from huggingface_hub.constants import HF_HUB_CACHE

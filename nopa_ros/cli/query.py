@@ -4,7 +4,7 @@ import argparse
 import json
 from typing import Any
 
-from nopa_ros.cli.options import add_graph, count
+from nopa_ros.cli.options import add_graph, add_settings, count, embedder_of
 from nopa_ros.cli.table import table
 
 
@@ -26,6 +26,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--of", metavar="LABEL_OR_ID", help="`--relation on --of cup`: what a cup is on")
     parser.add_argument("--limit", type=count, metavar="N")
     parser.add_argument("--json", action="store_true", help="print a list of objects, without their particles")
+    add_settings(parser, "")
 
 
 def main(args: argparse.Namespace) -> None:
@@ -33,26 +34,25 @@ def main(args: argparse.Namespace) -> None:
     from nopa_ros.questions.answers import object_answers
     from nopa_ros.questions.query import distances_m
     from nopa_ros.questions.search import ask
-    from nopa_ros.questions.text import printable
 
     graph = open_graph(args.graph, () if args.text is None else {"embeddings"})
     names = ("text", "id", "room", "near", "within", "relation", "to", "of", "limit")
-    answer = ask(graph, args.label, **{name: vars(args)[name] for name in names})
+    answer = ask(graph, args.label, embedder=embedder_of(args), **{name: vars(args)[name] for name in names})
     found = answer.objects
     if args.json:
         print(json.dumps(object_answers(graph, found, args.near)))
     elif not found:
-        print(printable(f"Nothing found: {answer.why_empty}"))
+        print(f"Nothing found: {answer.why_empty}")
     else:
         columns: dict[str, list[Any]] = {
             "id": [item.id for item in found],
-            "label": [printable(item.label) for item in found],
+            "label": [item.label for item in found],
             "score": [item.score for item in found],
             **{name: [item.centroid[axis] for item in found] for axis, name in enumerate("xyz")},
         }
         if args.near:
             columns["distance"] = distances_m(graph, found, args.near)
         if graph.rooms:
-            rooms = {room.id: printable(f"{room.label} ({room.id})") for room in graph.rooms}
+            rooms = {room.id: f"{room.label} ({room.id})" for room in graph.rooms}
             columns["room"] = ["" if item.room is None else rooms[item.room] for item in found]
         print(table(columns))

@@ -1,5 +1,7 @@
 """Errors that are meant for users, and the limits beyond which input is refused."""
 
+from nopa_ros.core.printing import printable_lines
+
 MAX_IMAGE_SIDE = 8192
 MAX_DETECTIONS = 1000
 MAX_RELATIONS = 10_000
@@ -11,6 +13,9 @@ MAX_FILE_BYTES = 1 << 30
 
 class NopaError(Exception):
     """Bad input or set-up. The message says what arrived and what to change."""
+
+    def __str__(self) -> str:
+        return printable_lines(super().__str__())
 
 
 class Contradiction(NopaError):

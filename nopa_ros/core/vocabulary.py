@@ -196,7 +196,7 @@ def default_vocabulary() -> Vocabulary:
 
 def is_vocabulary_file(entry: str) -> bool:
     """Told from the spelling alone, so that a mistyped path is an error and not a name to look for."""
-    return entry.startswith(("/", "./", "../", "~")) or entry.casefold().endswith(_FILE_SUFFIXES)
+    return entry.strip().startswith(("/", "./", "../", "~")) or entry.strip().casefold().endswith(_FILE_SUFFIXES)
 
 
 def load_vocabulary(entries: str | Sequence[str] = ()) -> Vocabulary:

@@ -10,9 +10,10 @@ from plyfile import PlyData, PlyElement
 from nopa_ros.core.errors import NopaError
 from nopa_ros.core.files import atomic_write, write_text
 from nopa_ros.core.graph import SceneGraph
+from nopa_ros.core.printing import printable
 from nopa_ros.outputs.drawing import colored_points
 from nopa_ros.questions.answers import room_answers
-from nopa_ros.questions.text import describe, printable
+from nopa_ros.questions.text import describe
 
 if TYPE_CHECKING:
     import networkx

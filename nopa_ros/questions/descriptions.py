@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from nopa_ros.config import DetectorConfig
+from nopa_ros.config import DEFAULT_EMBEDDER, DetectorConfig
 from nopa_ros.core import wording
 from nopa_ros.core.errors import NopaError
 from nopa_ros.core.graph import SceneGraph, SceneObject
@@ -150,7 +150,19 @@ def _fit_by_looks(
     return {item.id: value for item, value, does in zip(objects, worth.tolist(), fits, strict=True) if does}
 
 
-def fit_to_text(graph: SceneGraph, text: str) -> dict[int, float]:
+def _is_comparable(model: str, embedder: str) -> bool:
+    """Whether a text can be compared with embeddings by `model`. A file or a peer cannot choose what is loaded."""
+    if model and model in (DEFAULT_EMBEDDER, embedder):
+        return True
+    if "siglip" in model.casefold():
+        raise NopaError(
+            f"the graph's embeddings are by {model[:200]!r}, which a search loads only if you name it; if you trust "
+            "that model, give it as the setting look.embedder, or in Python as embedder="
+        )
+    return False  # They are by a user's own model.
+
+
+def fit_to_text(graph: SceneGraph, text: str, embedder: str = "") -> dict[int, float]:
     """For the id of each object that fits, a number that is higher for a better fit.
 
     Models load when they are first needed. A plain name in a graph with no embeddings needs none.
@@ -159,14 +171,13 @@ def fit_to_text(graph: SceneGraph, text: str) -> dict[int, float]:
         raise NopaError(f"text takes a description of 1 to {MAX_TEXT_LENGTH} characters")
     if not graph.objects:
         return {}
+    comparable = _is_comparable(graph.embedding_model, embedder)
     labels = sorted({item.label for item in graph.objects})
     meaning = _meaning(text, list(map(folded, labels)))
     if meaning.is_purpose:
         return _fit_by_purpose(graph.objects, meaning.names)
     name = meaning.names[0] if meaning.names else ""
     named = {label for label in labels if name and default_vocabulary().includes(name, label)}
-    # Embeddings by a user's own model cannot be compared with a text.
-    comparable = "siglip" in graph.embedding_model.casefold()
     seen = [item for item in graph.objects if comparable and item.embedding is not None]
     fit = _fit_by_looks(seen, text, name, named, graph.embedding_model) if seen else {}
     # An object that has only its label to show comes after those that were seen to fit.

@@ -12,14 +12,10 @@ import numpy as np
 from nopa_ros.core.errors import NopaError
 from nopa_ros.core.floor_plan import Room
 from nopa_ros.core.graph import Relation, SceneGraph, SceneObject
+from nopa_ros.core.printing import printable
 from nopa_ros.questions.room_names import rooms_named, why_no_room_is_named
 
 DOUBTFUL_SCORE = 0.55  #: Nearly half of the objects that score less are wrong; see docs/method.md.
-
-
-def printable(text: str) -> str:
-    """One line with no control characters, for a terminal or a prompt."""
-    return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
 def _word(text: str) -> str:

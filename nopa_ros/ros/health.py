@@ -1,5 +1,6 @@
 """A node's rates, drops and latency, and why it is stalled, on /diagnostics and in the log."""
 
+import logging
 import time
 import traceback
 from collections import Counter
@@ -10,8 +11,11 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from std_msgs.msg import Bool
 
 from nopa_ros.core.errors import FrameError
+from nopa_ros.core.printing import printable
 from nopa_ros.core.tally import Tally
 from nopa_ros.ros.node import LATCHED, NopaNode
+
+log = logging.getLogger("nopa")
 
 FINISHED = "input_finished"  #: latched, from a replay or player node: false while it plays, true once all is played
 _STILL_CLOCK = "use_sim_time is set, but /clock stands still; play the bag with --clock, or leave use_sim_time off"
@@ -21,9 +25,9 @@ _PERIOD_S, _LOG_PERIOD_S, _STALL_S = 1.0, 10.0, 3.0
 class _Drops(Tally):
     """Also logs the traceback of an unexpected exception, once for each place that raises one."""
 
-    def __init__(self, logger: Any) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._logger, self._logged = logger, set[tuple[type, str]]()
+        self._logged = set[tuple[type, str]]()
 
     def add_error(self, error: Exception) -> None:
         super().add_error(error)
@@ -32,7 +36,7 @@ class _Drops(Tally):
         origin = type(error), "".join(traceback.format_tb(error.__traceback__))
         if origin not in self._logged:
             self._logged.add(origin)
-            self._logger.error("".join(traceback.format_exception(error)))
+            log.error("a frame failed", exc_info=error)
 
 
 class Health:
@@ -46,7 +50,7 @@ class Health:
         """The last of `rates` is the node's output. `stall` says why there is none; `facts` adds values."""
         self._node, self._stall, self._facts = node, stall, facts
         self.counts: Counter[str] = Counter(dict.fromkeys(rates, 0))
-        self.drops, self.notes = _Drops(node.get_logger()), Tally()
+        self.drops, self.notes = _Drops(), Tally()
         self.error = ""  #: a fault that lasts until it is cleared
         self._output, self._latencies = list(self.counts)[-1], list[float]()
         self._before, self._drops_before = Counter[str](), Counter[str]()
@@ -122,7 +126,7 @@ class Health:
         figures = [
             f"{key} {value}" for key, value in values.items() if key.endswith(("_hz", "_ms")) or "dropped" in key
         ]
-        line = f"{message} ({', '.join(figures)})"
+        line = printable(f"{message} ({', '.join(figures)})")
         if flowing:
             self._stall_logged = ""
         if not ok and message != self._stall_logged and now - self._logged >= _LOG_PERIOD_S:

@@ -11,6 +11,8 @@ from rclpy.qos import DurabilityPolicy, HistoryPolicy, QoSProfile
 
 from nopa_ros.config import DEFAULT_WORLD_FRAME, LIVE_SETTINGS, SETTINGS, Config, load_config
 from nopa_ros.core.errors import NopaError
+from nopa_ros.core.printing import log_to
+from nopa_ros.core.vocabulary import is_vocabulary_file, load_vocabulary
 
 IMAGE, FRAME, GRAPH_2D, DONE = "image", "frame", "scene_graph_2d", "frame_done"
 PASSED_OVER, WAKE = "passed_over", "wake"
@@ -34,11 +36,11 @@ class _RosLog(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         # rclpy ties a severity to each line of source.
         if record.levelno >= logging.ERROR:
-            self._logger.error(record.getMessage())
+            self._logger.error(self.format(record))
         elif record.levelno >= logging.WARNING:
-            self._logger.warning(record.getMessage())
+            self._logger.warning(self.format(record))
         else:
-            self._logger.info(record.getMessage())
+            self._logger.info(self.format(record))
 
 
 class NopaNode(Node):
@@ -54,6 +56,7 @@ class NopaNode(Node):
             self.undeclare_parameter(key)
         self.own = {key: str(given.pop(key, default)) for key, default in {**_NOT_SETTINGS, **(own or {})}.items()}
         self.config = config or load_config(given, self.own["params_file"])
+        self._names_at_launch = self.config.detector.names
         self.world_frame = self.config.world_frame or DEFAULT_WORLD_FRAME
         for key, value in self.config.flat().items():
             if key.startswith(self.uses):
@@ -63,9 +66,7 @@ class NopaNode(Node):
                 self.declare_parameter(key, value, about, ignore_override=True)
         self.add_on_set_parameters_callback(self._set_parameters)
         if config is None:
-            log = logging.getLogger("nopa")
-            log.handlers, log.propagate = [_RosLog(self.get_logger())], False
-            log.setLevel(logging.INFO)
+            log_to(_RosLog(self.get_logger()))
         self._steady = Clock(clock_type=ClockType.STEADY_TIME)
         self._periods_s: dict[Any, float] = {}  # by timer
         self._resting_timers: list[Any] = []
@@ -76,11 +77,21 @@ class NopaNode(Node):
         try:
             if fixed := sorted(changes.keys() - LIVE_SETTINGS):
                 raise NopaError(f"{fixed[0]} cannot change while the node runs; set it at launch")
-            self.config = self.config.changed(changes)
+            config = self.config.changed(changes)
+            if "detector.names" in changes:
+                self._check_names(config.detector.names)
         except NopaError as error:
             return SetParametersResult(successful=False, reason=str(error))
+        self.config = config
         self.reconfigured()
         return SetParametersResult(successful=True)
+
+    def _check_names(self, names: tuple[str, ...]) -> None:
+        """Any peer can set them, so they may name no file that the launch did not."""
+        for name in names:
+            if is_vocabulary_file(name) and name not in self._names_at_launch:
+                raise NopaError(f"{name[:100]!r} is a file, which only the launch can name; list the names themselves")
+        load_vocabulary(names)
 
     def input_qos(self, depth: int, **policies: Any) -> QoSProfile:
         """A queue of `depth` messages, or of all of them where no frame may be dropped."""

@@ -59,7 +59,7 @@ def test_the_nodes_take_looks_and_answer_with_them(robot, data):
     assert photo.startswith(b"\xff\xd8") and len(serialize_message(robot.graphs[-1])) < len(photo)
     assert "no object has the id 999" in robot.call(srv.Photo, "/nopa/photo", id=999).message
 
-    assert "nowhere.txt" in set_parameter(robot, "detector", "detector.names", "nowhere.txt").reason
+    assert "not a field" in set_parameter(robot, "detector", "detector.names", "sofa | colour: red").reason
     assert set_parameter(robot, "detector", "detector.names", "sofa").successful
     feeder.send(frames[-1])
     robot.until(lambda: {item.label for item in found[-1].objects} == {"sofa"})

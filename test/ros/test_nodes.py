@@ -211,6 +211,11 @@ def test_bad_frames_rewinds_and_live_settings(robot, samples):
     assert set_parameter(robot, "fusion", "fusion.max_depth_m", 5).successful
     assert "less than or equal to 100" in set_parameter(robot, "fusion", "fusion.min_sightings", 500).reason
     assert "set it at launch" in set_parameter(robot, "fusion", "fusion.particles", 64).reason
+    (private := robot.folder / "private").write_text("password: hunter2")
+    for names in (str(private), f"cup, {private}", [f" {private}"], "nowhere.txt"):
+        reason = set_parameter(robot, "fusion", "detector.names", names).reason
+        assert "only the launch can name" in reason and "hunter2" not in reason
+    assert "not a field" in set_parameter(robot, "fusion", "detector.names", "cup | colour: red").reason
     assert set_parameter(robot, "fusion", "fusion.min_sightings", 100).successful
     robot.until(lambda: not robot.graphs[-1].objects)
     feeder.play(samples[:2])

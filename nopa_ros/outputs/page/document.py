@@ -12,8 +12,8 @@ import orjson
 from nopa_ros.core.blobs import to_text
 from nopa_ros.core.files import write_text
 from nopa_ros.core.graph import SceneGraph
+from nopa_ros.core.printing import printable
 from nopa_ros.outputs.page.content import page_content
-from nopa_ros.questions.text import printable
 
 _WEB = Path(__file__).with_name("web")
 

@@ -4,7 +4,6 @@ import time
 from contextlib import nullcontext
 from typing import Any
 
-from rcl_interfaces.msg import SetParametersResult
 from sensor_msgs.msg import Image
 
 from nopa_ros import msg
@@ -41,15 +40,6 @@ class DetectorNode(NopaNode):
 
     def _facts(self) -> dict[str, object]:
         return {"device": self._detector.description, **(self._looks.facts() if self._looks else {})}
-
-    def _set_parameters(self, parameters: list[Any]) -> Any:
-        """Names that cannot be read are refused, and the old ones stay."""
-        before = self.config
-        try:
-            return super()._set_parameters(parameters)
-        except NopaError as error:
-            self.config = before
-            return SetParametersResult(successful=False, reason=str(error))
 
     def reconfigured(self) -> None:
         vocabulary = self.config.detector.vocabulary

@@ -87,7 +87,7 @@ class Questions:
         conditions = {name: getattr(request, name) or None for name in names}
         conditions["near"] = _xyz(request.near) if request.use_near else None
         conditions["id"] = request.id if request.use_id else None
-        answer = ask(graph, request.label, **conditions)
+        answer = ask(graph, request.label, embedder=self._node.config.look.embedder, **conditions)
         rooms = {item.room for item in (*answer.objects, *answer.related)}
         return {
             "header": head,
