@@ -20,7 +20,6 @@ from nopa_ros.core.tally import Tally
 from nopa_ros.floor.given import plan_arrays, saved_plan
 from nopa_ros.floor.surveyor import Job, Surveyor
 from nopa_ros.fusion.methods.choice import make_method
-from nopa_ros.fusion.methods.warm_up import warm_up
 from nopa_ros.fusion.moved import recognise_moved
 from nopa_ros.fusion.view_fit import fit_to_views
 from nopa_ros.graph.snapshot import believed_slots
@@ -36,6 +35,7 @@ from nopa_ros.storage.map_state import export_state, import_state
 from nopa_ros.storage.migrate import from_version_1
 from nopa_ros.storage.saved_graph import outline_arrays
 from nopa_ros.visits.visit import CONTACT_KEYFRAMES, Visit, change_of_world, in_frame, relocalises
+from nopa_ros.warm_up import warm_up
 
 _PATIENCE = 5  # Keyframes, or about a second.
 #: A map cannot go on under other values of these.
@@ -73,7 +73,6 @@ class Mapper:
     def warm_up(self) -> None:
         """Compile or load what fusion needs now, which the first frame would otherwise wait for."""
         warm_up(self.config)
-        self._corrector.warm_up()
         self._warm = True
 
     def add(self, frame: Frame, detections: SceneGraph2D) -> None:

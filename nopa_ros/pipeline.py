@@ -28,6 +28,7 @@ from nopa_ros.sources.base import PassedOver, Source
 from nopa_ros.sources.consistency.check import InputCheck
 from nopa_ros.sources.inputs import open_source
 from nopa_ros.sources.selection import make_selector
+from nopa_ros.warm_up import warm_up_aside
 
 log = logging.getLogger("nopa")
 
@@ -54,6 +55,8 @@ class Pipeline:
         )
         if self.config.floor.map_topic:
             self.mapper.use_floor_plan(source.floor_plan(self.config.floor.map_topic))
+        if not detector and not self.config.detections:
+            warm_up_aside(self.config)
         self.detector = detector or load_detector(self.config)
         self._second_look = load_second_look(self.config, self.detector)
         self._needs_color = self.detector.needs_color or self._second_look is not None

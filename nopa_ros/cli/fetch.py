@@ -1,4 +1,4 @@
-"""Download and prepare the models that the settings name, and those of search, for a machine that will be offline."""
+"""Download and prepare the models, and compile fusion, so that no start waits for them or needs the network."""
 
 import argparse
 
@@ -15,11 +15,14 @@ def main(args: argparse.Namespace) -> None:
     from huggingface_hub.constants import HF_HOME
 
     from nopa_ros.core.cache import cache_folder
+    from nopa_ros.fusion.compiled import loops_folder
     from nopa_ros.perception.detector import Picture
     from nopa_ros.perception.language.sentences import SENTENCE_MODEL
     from nopa_ros.perception.loading import load_detector, load_second_look
     from nopa_ros.questions.descriptions import prepare_search
+    from nopa_ros.warm_up import warm_up, warm_up_aside
 
+    warm_up_aside(config)
     detector = load_detector(config)
     if detector.needs_color:  # OWL-ViT's export for this size serves every landscape image that is at least as wide.
         detector.detect(Picture(np.zeros((480, 640, 3), np.uint8), 0, 0), config.detector)
@@ -29,5 +32,7 @@ def main(args: argparse.Namespace) -> None:
         print(f"second look: {config.look.embedder} {config.look.segmenter}".strip(), flush=True)
     prepare_search(config.look.embedder if second_look else "")
     print(f"search: {SENTENCE_MODEL}")
+    warm_up(config)
+    print(f"fusion: compiled into {loops_folder()}")
     print(f"The models are in {HF_HOME}, and what was prepared from them is in {cache_folder()}.")
     print("Set HF_HUB_OFFLINE=1 on the offline machine, so that it does not wait for the network.")

@@ -3,7 +3,9 @@
 import os
 import pickle
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -21,6 +23,21 @@ Function = TypeVar("Function", bound=Callable[..., object])
 
 # Nothing calls the loops from C, and a wrapper for that would be a second copy of each to optimise.
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_may_compile = ContextVar("may_compile", default=True)
+
+
+class NotCompiled(Exception):
+    pass
+
+
+@contextmanager
+def without_compiling() -> Iterator[None]:
+    """Meanwhile, a loop that is not in the cache raises NotCompiled."""
+    token = _may_compile.set(False)
+    try:
+        yield
+    finally:
+        _may_compile.reset(token)
 
 
 def loops_folder() -> Path:
@@ -47,6 +64,8 @@ class _Cache(NullCache):
 
     def load_overload(self, signature: object, context: Any) -> CompileResult | None:
         if (content := cache_read(self._path(signature, context))) is None:
+            if not _may_compile.get():
+                raise NotCompiled
             return None
         context.refresh()
         return CompileResult._rebuild(context, *pickle.loads(content))

@@ -10,13 +10,14 @@ from nopa_ros.ros.detector.detector_node import DetectorNode
 from nopa_ros.ros.fusion.fusion_node import FusionNode
 from nopa_ros.ros.process import GRACE_S, spin
 from nopa_ros.ros.sync.sync_node import SyncNode
+from nopa_ros.warm_up import warm_up_aside
 
 
 class AllNodes(FusionNode):
     """The detector has a thread of its own, so that the camera, TF and the services are served while it works."""
 
     def __init__(self) -> None:
-        detector, cores = DetectorNode(), torch.get_num_threads()
+        detector, cores = DetectorNode(warm_up_aside), torch.get_num_threads()
         self.companions = (SyncNode(),)
         super().__init__()
         self._ending, self._fault = threading.Event(), list[Exception]()

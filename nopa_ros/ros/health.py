@@ -10,10 +10,12 @@ from typing import Any
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from std_msgs.msg import Bool
 
+from nopa_ros.core.activity import current_activity
 from nopa_ros.core.errors import FrameError
 from nopa_ros.core.printing import printable
 from nopa_ros.core.tally import Tally
 from nopa_ros.ros.node import LATCHED, NopaNode
+from nopa_ros.ros.starting import DIAGNOSTICS, reported_at_s
 
 log = logging.getLogger("nopa")
 
@@ -61,7 +63,7 @@ class Health:
         self._ros_time, self._clock_moved = node.get_clock().now(), self._reported
         self._input_finished: bool | None = None  # None unless one of our own nodes plays the input.
         node.create_subscription(Bool, FINISHED, self._note_input, LATCHED)
-        self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._publisher = node.create_publisher(DiagnosticArray, DIAGNOSTICS, 10)
         node.every(_PERIOD_S, self._report)
 
     def finished(self, started: float) -> None:
@@ -85,7 +87,7 @@ class Health:
         self._progressed = time.monotonic()
 
     def _report(self) -> None:
-        now = time.monotonic()
+        now = reported_at_s[self._node.get_fully_qualified_name()] = time.monotonic()
         clock_is_missing = self._clock_is_missing(now)
         values: dict[str, object] = {}
         for name, total in self.counts.items():
@@ -94,6 +96,8 @@ class Health:
             values["latency_ms"] = f"{1000 * sum(self._latencies) / len(self._latencies):.1f}"
         values |= {f"dropped.{cause}": total for cause, total in self.drops.counts.items()}
         values |= {f"note.{cause}": message for cause, message in self.notes.messages.items()} | dict(self._facts())
+        if doing := current_activity():
+            values["activity"] = doing
 
         recent, flowing = self.drops.counts - self._drops_before, now - self._progressed < _STALL_S
         del recent["busy"]  # dropping frames for a slow detector is by design

@@ -13,6 +13,7 @@ from nopa_ros.config import DEFAULT_WORLD_FRAME, LIVE_SETTINGS, SETTINGS, Config
 from nopa_ros.core.errors import NopaError
 from nopa_ros.core.printing import log_to
 from nopa_ros.core.vocabulary import is_vocabulary_file, load_vocabulary
+from nopa_ros.ros.starting import NAMESPACE
 
 IMAGE, FRAME, GRAPH_2D, DONE = "image", "frame", "scene_graph_2d", "frame_done"
 PASSED_OVER, WAKE = "passed_over", "wake"
@@ -50,7 +51,7 @@ class NopaNode(Node):
 
     def __init__(self, name: str, own: Mapping[str, str] | None = None, config: Config | None = None) -> None:
         """`own` names text parameters that are not settings, with their defaults; they end up in `self.own`."""
-        super().__init__(name, namespace="nopa", automatically_declare_parameters_from_overrides=True)
+        super().__init__(name, namespace=NAMESPACE, automatically_declare_parameters_from_overrides=True)
         given = {key: p.value for key, p in self.get_parameters_by_prefix("").items() if not key.startswith(_ROS_OWN)}
         for key in given:
             self.undeclare_parameter(key)

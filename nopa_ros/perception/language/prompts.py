@@ -1,16 +1,14 @@
 """Names as text embeddings, each computed once and kept on disk."""
 
 import io
-import logging
 from collections.abc import Sequence
 
 import numpy as np
 
+from nopa_ros.core.activity import activity
 from nopa_ros.core.cache import cache_folder, cache_read, cache_write
 from nopa_ros.core.vocabulary import Term
 from nopa_ros.perception.language.texts import TextEncoder
-
-log = logging.getLogger("nopa")
 
 #: The mean of these finds more with OWL-ViT than any one of them.
 TEMPLATES = ("{}", "a photo of a {}", "a {} in a room")
@@ -27,8 +25,8 @@ class KeptEmbeddings:
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
         """(N, E) unit vectors."""
         if new := sorted(set(texts) - self._known.keys()):
-            log.info("encoding %d phrases for the names; this happens once", len(new))
-            self._known.update(zip(new, self._encoder(new), strict=True))
+            with activity(f"encoding {len(new)} phrases for the names", self._path.parent):
+                self._known.update(zip(new, self._encoder(new), strict=True))
             known = self._known.copy()  # Another thread may be adding to it.
             np.savez(content := io.BytesIO(), texts=list(known), embeddings=np.stack(list(known.values())))
             cache_write(self._path, content.getvalue())

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from nopa_ros.core.activity import activity
 from nopa_ros.core.cache import cache_folder, cache_move, cache_read, cache_write, is_intact
 from nopa_ros.core.errors import NopaError
 from nopa_ros.core.files import partial_beside
@@ -70,7 +71,6 @@ class OpenVinoRunner:
     def _export(self, inputs: tuple[np.ndarray, ...], folder: Path) -> Any:
         import torch
 
-        log.info("exporting a network for OpenVINO; this happens once, into %s", folder)
         with torch.inference_mode(False), torch.no_grad():
             model = self._convert(inputs)
         if self._int8 and self._recipe.sample:
@@ -96,7 +96,8 @@ class OpenVinoRunner:
         if all(is_intact(folder / name) for name in _EXPORT_FILES):
             model = self._core.read_model(folder / "model.xml")
         else:
-            model = self._export(inputs, folder)
+            with activity("exporting a network for OpenVINO", folder):
+                model = self._export(inputs, folder)
             gc.collect()  # Tracing leaves torch's weights in reference cycles.
         compiled = self._compile(model)
         if self._int8:  # Only 8 bits take seconds to compile. OpenVINO's own cache is not written atomically.

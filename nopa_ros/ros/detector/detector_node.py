@@ -1,12 +1,15 @@
 """The detector node: colour images in, 2D scene graphs out. It also takes the second looks that fusion asks for."""
 
 import time
+from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
 
 from sensor_msgs.msg import Image
 
 from nopa_ros import msg
+from nopa_ros.config import Config
+from nopa_ros.core.activity import activity
 from nopa_ros.core.errors import FrameError, NopaError
 from nopa_ros.outputs.annotate import annotate
 from nopa_ros.perception.detector import OpenDetector, Picture, select
@@ -24,11 +27,12 @@ from nopa_ros.sources.images import color_from_message
 class DetectorNode(NopaNode):
     uses = ("model", "detections", "device", "detector.", "look.")
 
-    def __init__(self) -> None:
+    def __init__(self, before_loading: Callable[[Config], None] = lambda _: None) -> None:
         super().__init__("detector")
-        self.get_logger().info(f"loading {self.config.detections or self.config.model}")
-        self._detector = load_detector(self.config)
-        second_look = load_second_look(self.config, self._detector)
+        before_loading(self.config)
+        with activity(f"loading {self.config.detections or self.config.model}"):
+            self._detector = load_detector(self.config)
+            second_look = load_second_look(self.config, self._detector)
         self.get_logger().info(f"ready: {self._detector.description}")
         stall = "no images from the sync node; its diagnostics say why"
         self._health = Health(self, ("images", "graphs"), lambda: stall, self._facts)

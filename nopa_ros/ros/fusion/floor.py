@@ -7,7 +7,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from nopa_ros.core.pacer import Pacer
 from nopa_ros.floor.survey import Layout
 from nopa_ros.floor.surveyor import Job
-from nopa_ros.floor.tiles import warm_up
 from nopa_ros.ros.fusion.keeper import MapKeeper
 from nopa_ros.ros.health import Health
 from nopa_ros.ros.node import NopaNode
@@ -20,7 +19,6 @@ class FloorWorker:
         self._keeper, self._health, self._changed = keeper, health, changed
         self._thread, self._pacer = ThreadPoolExecutor(1, "floor"), Pacer(_TIME_SHARE)
         self._running: tuple[Job, Future[Layout]] | None = None
-        warm_up()  # Compiling in the thread would hold up the frames.
         node.every(0.25, self._step)
 
     def _step(self) -> None:

@@ -1,0 +1,51 @@
+"""A first start, in which one loop is missing from a copy of the cache, and the start after it."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from support import ROOT
+
+from nopa_ros import load_config
+from nopa_ros.fusion.compiled import loops_folder
+from nopa_ros.warm_up import warm_up
+
+START = """
+import logging, sys, time
+from numba.core import event
+from nopa_ros import load_config
+from nopa_ros.fusion.compiled import loops_folder
+from nopa_ros.warm_up import warm_up, warm_up_aside
+
+logging.basicConfig(level="INFO", stream=sys.stdout)
+config = load_config({"device": "cpu"})
+with event.install_recorder("numba:compile") as compiles:
+    if sys.argv[1] == "aside":
+        warm_up_aside(config)
+        while not list(loops_folder().glob("read_sketch*.crc")):
+            time.sleep(0.05)
+    warm_up(config)
+print("compiled here:", bool(compiles.buffer))
+"""
+
+
+@pytest.fixture
+def start(tmp_path):
+    warm_up(load_config({"device": "cpu"}))
+    shutil.copytree(loops_folder(), tmp_path / "loops", ignore=shutil.ignore_patterns("read_sketch*", ".*"))
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    return lambda how: subprocess.check_output(
+        [sys.executable, "-c", START, how], cwd=ROOT, env=environment, text=True, timeout=300
+    )
+
+
+def test_only_the_start_that_compiles_says_so(start):
+    first, second = start("here"), start("here")
+    assert first.count("compiling fusion; this happens once") == 1 and "compiled here: True" in first
+    assert second == "compiled here: False\n"
+
+
+def test_another_process_can_do_the_compiling(start):
+    assert start("aside") == "compiled here: False\n"
