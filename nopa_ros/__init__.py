@@ -41,7 +41,7 @@ _HOMES = {
     "goal": "questions.goals",
     "describe": "questions.text",
     "to_networkx": "outputs.export",
-    "load_graph": "storage.graph_file",
+    "load_graph": "graphs",
     "save_graph": "storage.graph_file",
     "find": "questions.search",
     "photo_of": "questions.query",
@@ -67,6 +67,7 @@ if TYPE_CHECKING:
     from nopa_ros.core.graph import SceneObject as SceneObject
     from nopa_ros.core.graph2d import Relation2D as Relation2D
     from nopa_ros.core.graph2d import SceneGraph2D as SceneGraph2D
+    from nopa_ros.graphs import load_graph as load_graph
     from nopa_ros.mapper import Mapper as Mapper
     from nopa_ros.outputs.export import to_networkx as to_networkx
     from nopa_ros.perception.detector import Picture as Picture
@@ -77,7 +78,6 @@ if TYPE_CHECKING:
     from nopa_ros.questions.search import find as find
     from nopa_ros.questions.text import describe as describe
     from nopa_ros.sources.inputs import open_source as open_source
-    from nopa_ros.storage.graph_file import load_graph as load_graph
     from nopa_ros.storage.graph_file import save_graph as save_graph
     from nopa_ros.visits.changes import diff as diff
 

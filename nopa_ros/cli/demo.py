@@ -7,7 +7,7 @@ from pathlib import Path
 from nopa_ros.cli.mapping import Mapping, summary
 from nopa_ros.cli.options import add_settings, files_in_settings, read_config
 from nopa_ros.cli.terminal import stop_requests
-from nopa_ros.core.overwriting import check_output
+from nopa_ros.core.overwriting import Kind, check_output
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,8 +21,8 @@ def main(args: argparse.Namespace) -> int:
     config, output = read_config(args), args.output
     stem = output if output.suffix in (".json", ".html") else output / "graph"
     graph_path, page_path = stem.with_suffix(".json"), stem.with_suffix(".html")
-    for path in (graph_path, page_path):
-        check_output(path, *files_in_settings(args, config))
+    for path, kind in ((graph_path, Kind.GRAPH), (page_path, Kind.PAGE)):
+        check_output(path, *files_in_settings(args, config), kind=kind)
     from nopa_ros.evaluation.dataset import Dataset
     from nopa_ros.evaluation.metrics import count_scan, summarise
     from nopa_ros.outputs.page import write_page

@@ -14,12 +14,12 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
-    from nopa_ros.graphs import open_graph
+    from nopa_ros.graphs import load_graph
     from nopa_ros.storage.graph_file import object_record
     from nopa_ros.visits.changes import diff
 
     added, removed, moved = diff(
-        *(open_graph(path, {"particles", "embeddings", "seen"}) for path in (args.old, args.new))
+        *(load_graph(path, {"particles", "embeddings", "seen"}) for path in (args.old, args.new))
     )
     if args.json:
         moves = [

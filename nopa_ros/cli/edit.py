@@ -51,16 +51,19 @@ def main(args: argparse.Namespace) -> None:
         raise NopaError(f"{args.map} is not a saved map; `nopa run --save-map FILE.nopa` makes one")
     if not args.map.is_file():
         raise NopaError(f"there is no map {args.map}")
+    from nopa_ros.cli.graph_link import linked_graph, save_with_link, update_graphs
     from nopa_ros.map.edits import Edit
     from nopa_ros.mapper import Mapper
+    from nopa_ros.storage.map_saver import MapSaver
 
     delete, restore = ([key for ids in lists for key in ids] for lists in (args.delete, args.restore))
     edit = Edit(delete, _labels(args.rename, "object"), args.merge, restore, _labels(args.rename_room, "room"))
     with locked(args.map, wait=False) as held:
         if not held:
             raise NopaError(f"another command is changing {args.map}; wait for it to end")
-        mapper = Mapper.load(args.map)
+        saver, mapper, graph_path = MapSaver(args.map), Mapper.load(args.map), linked_graph(args.map)
         mapper.graph()  # The rooms get the ids that a query of this file shows.
         mapper.edit(**vars(edit))
-        mapper.save(args.map)
-    print(f"{edit.summary()}; wrote {args.map}")
+        save_with_link(saver, mapper, args.map, graph_path)
+        print(f"{edit.summary()}; wrote {args.map}")
+        update_graphs(mapper.graph(), graph_path, args.map.resolve().parent)

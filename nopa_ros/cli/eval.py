@@ -50,11 +50,11 @@ def _score_scene(args: argparse.Namespace) -> str:
     from nopa_ros.evaluation.labelled import load_scene
     from nopa_ros.evaluation.report import scene_tables, verdict_records
     from nopa_ros.evaluation.scene import score_scene
-    from nopa_ros.graphs import open_graph
+    from nopa_ros.graphs import load_graph
 
     truth = load_scene(args.dataset)
     if args.scans:
         raise NopaError("--scans is for a data set, not for a labelled scene")
-    graph = open_graph(args.graphs)
+    graph = load_graph(args.graphs)
     scores = score_scene(truth, graph) | (verdict_records(truth, graph) if args.verbose else {})
     return json.dumps(scores) if args.json else scene_tables(scores)

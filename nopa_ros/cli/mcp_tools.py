@@ -14,7 +14,7 @@ from pydantic import Field
 from nopa_ros import __version__
 from nopa_ros.core.errors import NopaError
 from nopa_ros.core.graph import SceneGraph, Vector
-from nopa_ros.graphs import open_graph
+from nopa_ros.graphs import load_graph
 from nopa_ros.questions import goals
 from nopa_ros.questions.answers import object_answers
 from nopa_ros.questions.query import photo_of
@@ -34,7 +34,7 @@ _Room = Annotated[str | int | None, Field(description="Only this room: a name, s
 class _Tools:
     def __init__(self, path: Path, embedder: str) -> None:
         self._path, self._embedder, self._lock = path, embedder, threading.Lock()
-        self._version, self._graph = self._file_version(), open_graph(path, _DETAILS)
+        self._version, self._graph = self._file_version(), load_graph(path, _DETAILS)
 
     def _file_version(self) -> tuple[int, int, int]:
         try:
@@ -49,7 +49,7 @@ class _Tools:
         with self._lock:
             try:
                 if (version := self._file_version()) != self._version:
-                    self._graph, self._version = open_graph(self._path, _DETAILS), version
+                    self._graph, self._version = load_graph(self._path, _DETAILS), version
                 yield self._graph
             except NopaError as error:
                 raise ToolError(str(error)) from error

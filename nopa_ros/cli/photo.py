@@ -16,7 +16,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
-    from nopa_ros.graphs import open_graph
+    from nopa_ros.graphs import load_graph
     from nopa_ros.questions.query import photo_of
 
     output = args.output or Path(f"object-{args.id}.jpg")
@@ -25,9 +25,9 @@ def main(args: argparse.Namespace) -> None:
     if output.suffix.lower() not in (".jpg", ".jpeg") and not is_stream:
         raise NopaError(f"a photo is a JPEG, so the name {output.name} must end in .jpg")
     try:
-        photo = photo_of(open_graph(args.graph, {"photos"}, only=args.id), args.id)
+        photo = photo_of(load_graph(args.graph, {"photos"}, only=args.id), args.id)
     except NopaError:  # The right refusal depends on whether any other object has a photo.
-        photo = photo_of(open_graph(args.graph, {"photos"}), args.id)
+        photo = photo_of(load_graph(args.graph, {"photos"}), args.id)
     with atomic_write(output) as stream:
         stream.write(photo)
     if not is_stream:

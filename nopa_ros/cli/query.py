@@ -30,12 +30,12 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
-    from nopa_ros.graphs import open_graph
+    from nopa_ros.graphs import load_graph
     from nopa_ros.questions.answers import object_answers
     from nopa_ros.questions.query import distances_m
     from nopa_ros.questions.search import ask
 
-    graph = open_graph(args.graph, () if args.text is None else {"embeddings"})
+    graph = load_graph(args.graph, () if args.text is None else {"embeddings"})
     names = ("text", "id", "room", "near", "within", "relation", "to", "of", "limit")
     answer = ask(graph, args.label, embedder=embedder_of(args), **{name: vars(args)[name] for name in names})
     found = answer.objects

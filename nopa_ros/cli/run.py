@@ -12,7 +12,7 @@ from nopa_ros.cli.options import add_settings, count, files_in_settings, read_co
 from nopa_ros.cli.terminal import stop_requests
 from nopa_ros.core.errors import NopaError
 from nopa_ros.core.files import atomic_write, locked
-from nopa_ros.core.overwriting import DETECTIONS_START, GRAPH_START, MAP_START, check_output, has_content, same_file
+from nopa_ros.core.overwriting import Kind, check_output, has_content, same_file
 from nopa_ros.storage.map_folder import SUFFIX
 
 if TYPE_CHECKING:
@@ -33,11 +33,11 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def _check_outputs(args: argparse.Namespace, inputs: Sequence[Path]) -> None:
     others = [args.save_map] if args.save_map else []
     if args.save_map:
-        check_output(args.save_map, *inputs, start=MAP_START)
+        check_output(args.save_map, *inputs, kind=Kind.MAP)
     others += [args.resume] if args.resume else []
-    for path, start in ((args.output, GRAPH_START), (args.save_detections, DETECTIONS_START)):
+    for path, kind in ((args.output, Kind.GRAPH), (args.save_detections, Kind.DETECTIONS)):
         if path:
-            check_output(path, *inputs, *others, start=start)
+            check_output(path, *inputs, *others, kind=kind)
             if path.suffix == SUFFIX:
                 raise NopaError(f"{path} is a name for a saved map, which --save-map writes; choose another")
             others.append(path)
@@ -91,6 +91,7 @@ def main(args: argparse.Namespace) -> int:
     _check_outputs(args, files_in_settings(args, config))
     if args.save_map and (args.save_map.suffix != SUFFIX or config.fusion.model != "particles"):
         raise NopaError("--save-map takes a name that ends in .nopa, and does not work with the baselines")
+    from nopa_ros.cli.graph_link import save_with_link
     from nopa_ros.storage.graph_file import save_graph
     from nopa_ros.storage.map_saver import MapSaver
 
@@ -107,7 +108,7 @@ def main(args: argparse.Namespace) -> int:
             if args.save_map and pipeline.fused and not mapping.refused:
                 # A bug may have struck halfway through a frame, so the map that was resumed is then kept as well.
                 saver = MapSaver() if mapping.crashed else saver
-                mapping.write(args.save_map, lambda: saver.save(pipeline.mapper.state(), args.save_map))
+                mapping.write(args.save_map, lambda: save_with_link(saver, pipeline.mapper, args.save_map, args.output))
     if mapping.written:
         to_stdout = any(same_file(path, Path("/dev/stdout")) for path in mapping.written)
         lines = [summary(graph)] if graph else []

@@ -13,10 +13,10 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
-    from nopa_ros.graphs import open_graph
+    from nopa_ros.graphs import load_graph
     from nopa_ros.outputs.page import write_page
 
-    graph = open_graph(args.graph)
+    graph = load_graph(args.graph)
     output = args.output or args.graph.with_suffix(".html")
     check_output(output, args.graph)
     write_page(graph, output, args.graph.name)

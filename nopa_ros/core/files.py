@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from nopa_ros.core.errors import MAX_FILE_BYTES, NopaError
-from nopa_ros.core.overwriting import check_replaceable
+from nopa_ros.core.overwriting import check_replaceable, kind_of
 
 _PARTIAL_NAME = re.compile(r"\..+\.[0-9a-f]{8}\.partial", re.DOTALL)
 
@@ -100,7 +100,7 @@ def _copy_permissions(old: Path, new: Path) -> None:
 
 
 @contextmanager
-def atomic_write(path: Path, is_map: bool = False) -> Iterator[BinaryIO]:
+def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """Yield a file that replaces `path`, and takes its permissions, only once it is complete and on the disk."""
     try:
         if path.exists() and not path.is_file():  # /dev/stdout, a pipe: there is nothing to replace
@@ -108,14 +108,13 @@ def atomic_write(path: Path, is_map: bool = False) -> Iterator[BinaryIO]:
                 yield stream
             return
         target = Path(os.path.realpath(path))
-        check_replaceable(path, is_map)
         with partial_beside(target) as partial:
             with partial.open("wb") as stream:
                 yield stream
                 stream.flush()
                 os.fsync(stream.fileno())
             if target.exists():
-                check_replaceable(path, is_map)  # It may have appeared during a long write.
+                check_replaceable(path, kind_of(partial))
                 _copy_permissions(target, partial)
             partial.replace(target)
     except OSError as error:

@@ -1,44 +1,56 @@
 """Which files an output must not replace."""
 
+import mmap
 import os
 import re
 from collections.abc import Iterator
+from enum import Enum
 from pathlib import Path
 
 from nopa_ros.core.errors import NopaError
 
-_SAVED_MAP = "a saved map"
-#: How the files begin that no output of another kind ever replaces, whatever they are called.
-_PRECIOUS = {
-    _SAVED_MAP: rb"PK\x03\x04.{26}header\.npy",
-    "a zip archive, such as a map, a scan or a model": rb"PK\x03\x04",
-    "part of a bag": rb"\x89MCAP|SQLite format 3\0|#ROSBAG V|\x28\xb5\x2f\xfd|.*?rosbag2_bagfile_information:",
-    "a video": rb".{4}ftyp",
-}
-#: How our own text outputs begin. One of them may be written again although it lies in an input's folder.
-GRAPH_START, DETECTIONS_START = rb'\s*\{\s*"format":\s*"nopa-scene-graph"', rb'\{"frame": \d+, "stamp_ns"'
-MAP_START = _PRECIOUS[_SAVED_MAP]
-_START_BYTES = 128
+_JSON_START = rb"(\xef\xbb\xbf)?\s*\{\s*"
 
 
-def _starts_with(path: Path, pattern: bytes) -> bool:
-    with path.open("rb") as stream:
-        return bool(re.match(pattern, stream.read(_START_BYTES), re.DOTALL))
+class Kind(Enum):
+    """What to call a kind of file, how it begins, and how its name usually ends. The first that fits counts."""
+
+    MAP = "a saved map", rb"PK\x03\x04.{26}header\.npy", ".nopa"
+    ZIP = "a zip archive, such as a map, a scan or a model", rb"PK\x03\x04"
+    BAG = "part of a bag", rb"\x89MCAP|SQLite format 3\0|#ROSBAG V|\x28\xb5\x2f\xfd|.{0,99}rosbag2_bagfile_info"
+    VIDEO = "a video", rb".{4}ftyp"
+    DETECTIONS = "recorded detections", rb'\{"frame": ?\d+, ?"stamp_ns"', ".jsonl"
+    GRAPH = "a scene graph", _JSON_START + rb'.*?"format"\s*:\s*"nopa-scene-graph"', ".json"
+    JSON = "other JSON data", _JSON_START + b'"', ".json"
+    PAGE = "a web page", rb"(?i)\s*<(!doctype )?html", ".html", ".htm"
+    PHOTO = "a photo", rb"\xff\xd8", ".jpg", ".jpeg"
+    POINTS = "a point cloud", rb"ply\r?\n", ".ply"
+    GRAPHML = "a GraphML file", rb".{0,99}<graphml", ".graphml"
+    UNKNOWN = "a file of another kind", b"", ".txt"
+
+    def __init__(self, description: str, start: bytes, *suffixes: str) -> None:
+        self.description, self.start, self.suffixes = description, start, suffixes
 
 
 def has_content(path: Path) -> bool:
     return path.is_file() and path.stat().st_size > 0
 
 
-def check_replaceable(path: Path, is_map: bool = False) -> None:
-    """Refuse to write over a recording, a write-protected file, or, unless the output `is_map`, a saved map."""
+def kind_of(path: Path) -> Kind:
+    """By its content, whatever it is called."""
+    if not has_content(path):
+        return Kind.UNKNOWN
+    with path.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return next(kind for kind in Kind if re.match(kind.start, content, re.DOTALL))
+
+
+def check_replaceable(path: Path, kind: Kind) -> None:
+    """An output replaces only a file of its own kind. One of no known kind, such as a damaged one, goes by its name."""
     if not has_content(path):
         return
-    kind = next((kind for kind, start in _PRECIOUS.items() if _starts_with(path, start)), "")
-    if not kind and path.resolve().suffix == ".nopa":  # A damaged map is still somebody's only copy.
-        kind = _SAVED_MAP
-    if kind and not (is_map and kind == _SAVED_MAP):
-        raise NopaError(f"the output {path} would replace {kind}; choose another name")
+    old = kind_of(path)
+    if not (path.resolve().suffix.lower() in kind.suffixes if old is Kind.UNKNOWN else old is kind):
+        raise NopaError(f"the output {path} would replace {old.description}; choose another name")
     if not os.access(path, os.W_OK):
         raise NopaError(f"the output {path} is write-protected; choose another name")
 
@@ -61,11 +73,11 @@ def same_file(a: Path, b: Path) -> bool:
     return os.path.realpath(a) == os.path.realpath(b)
 
 
-def check_output(path: Path, *inputs: Path, start: bytes | None = None) -> None:
+def check_output(path: Path, *inputs: Path, kind: Kind | None = None) -> None:
     """Fail before the work, not after it, when `path` cannot or must not be written.
 
-    A file anywhere in a folder among the `inputs` belongs to that input, unless it is an earlier output of the same
-    kind: one that matches `start`.
+    A file anywhere in a folder among the `inputs` belongs to that input, unless it is an earlier output of this
+    `kind`. Without a `kind`, only the write itself finds out whether it would replace a file of another.
     """
     if path.is_dir():
         raise NopaError(f"the output {path} is a folder; name a file")
@@ -73,11 +85,12 @@ def check_output(path: Path, *inputs: Path, start: bytes | None = None) -> None:
         raise NopaError(f"the output {path} is also an input; choose another name")
     if path.exists() and not path.is_file():  # /dev/stdout, a pipe
         return
-    if has_content(path) and not (start and _starts_with(path, start)):
+    if has_content(path) and kind_of(path) is not kind:
         for folder in inputs:
             if any(same_file(path, file) for file in _files_under(folder)):
                 raise NopaError(f"the output {path} is part of the input {folder}; choose another name")
-    check_replaceable(path, is_map=start == MAP_START)
+    if kind:
+        check_replaceable(path, kind)
     parent = next(folder for folder in Path(os.path.realpath(path)).parents if folder.exists())
     if not parent.is_dir() or not os.access(parent, os.W_OK):
         raise NopaError(f"cannot write {path}: {parent} is not a writable folder")

@@ -13,7 +13,7 @@ from nopa_ros.evaluation.dataset import Dataset
 from nopa_ros.evaluation.labelled import LabelledScene
 from nopa_ros.evaluation.metrics import count_scan, summarise
 from nopa_ros.evaluation.scene import ERRORS, judge_nodes, missed_objects
-from nopa_ros.storage.graph_file import load_graph
+from nopa_ros.storage.graph_file import read_graph_file
 
 log = logging.getLogger("nopa")
 _KINDS = {"obj": "objects", "pred": "predicates", "rel": "relationships"}
@@ -39,7 +39,7 @@ def evaluate(dataset: Dataset, graphs: Path, scans: Sequence[str], skip_unreadab
             unscored.append(scan)
             continue
         counts.append(
-            count_scan(SceneGraph("", [], []) if scan in missing else load_graph(graphs / f"{scan}.json"), truth)
+            count_scan(SceneGraph("", [], []) if scan in missing else read_graph_file(graphs / f"{scan}.json"), truth)
         )
     return summarise(counts) | {"missing_scans": missing, "unscored_scans": unscored}
 

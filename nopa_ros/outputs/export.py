@@ -14,6 +14,7 @@ from nopa_ros.core.printing import printable
 from nopa_ros.outputs.drawing import colored_points
 from nopa_ros.questions.answers import room_answers
 from nopa_ros.questions.text import describe
+from nopa_ros.storage.graph_file import save_graph
 
 if TYPE_CHECKING:
     import networkx
@@ -65,8 +66,10 @@ def export(graph: SceneGraph, path: Path, max_chars: int | None = None, room: st
 
         with atomic_write(path) as stream:
             networkx.write_graphml_xml(to_networkx(graph), stream)
+    elif suffix == ".json":
+        save_graph(graph, path)
     elif suffix == ".ply":
         with atomic_write(path) as stream:
             _point_cloud(graph).write(stream)
     else:
-        raise NopaError(f"cannot export to {path.name}; the name must end in .graphml, .ply or .txt")
+        raise NopaError(f"cannot export to {path.name}; the name must end in .json, .graphml, .ply or .txt")

@@ -128,13 +128,8 @@ def _refusal(content: memoryview, error: Exception) -> str:
     return f"is not a scene graph file: {error}"
 
 
-def load_graph(path: Path | str, details: Collection[Detail] = ALL_DETAILS, only: int | None = None) -> SceneGraph:
-    """A large graph loads many times faster without some of its `details`.
-
-    They are "particles", "embeddings", "photos", "seen" and "floors". With `only`, just the object of that id gets its
-    own. What is left out is empty, and is not checked.
-    """
-    content = _content(Path(path))
+def read_graph_file(path: Path, details: Collection[Detail] = ALL_DETAILS, only: int | None = None) -> SceneGraph:
+    content = _content(path)
     try:
         return read_graph(content, details, only)
     except (ValueError, RecursionError) as error:

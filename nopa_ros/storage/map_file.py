@@ -22,7 +22,7 @@ class MapState(NamedTuple):
 def write_map(state: MapState, path: Path) -> None:
     """Replace whatever map is at `path`. `MapSaver` keeps one whose work would be lost."""
     header = np.frombuffer(orjson.dumps({"format": FORMAT, "version": VERSION} | state.values), np.uint8)
-    with atomic_write(path, is_map=True) as stream:
+    with atomic_write(path) as stream:
         np.savez(stream, header=header, **state.arrays)  # type: ignore[arg-type]
 
 

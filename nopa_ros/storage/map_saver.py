@@ -8,7 +8,7 @@ from pathlib import Path
 
 from nopa_ros.core.errors import NopaError
 from nopa_ros.core.files import locked
-from nopa_ros.core.overwriting import check_replaceable, has_content
+from nopa_ros.core.overwriting import Kind, check_replaceable, has_content
 from nopa_ros.storage.map_file import MapState, write_map
 from nopa_ros.storage.map_folder import SUFFIX, new_run_name
 
@@ -40,7 +40,7 @@ class MapSaver:
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
             with locked(target.parent), ExitStack() as on_failure:
-                check_replaceable(path, is_map=True)
+                check_replaceable(path, Kind.MAP)
                 aside = None
                 if has_content(target) and _version(target) not in self._own_versions:
                     aside = target.with_name(f"{target.stem}.{new_run_name().replace('run-', 'replaced-')}{SUFFIX}")

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from rig import Rig, write_bag
-from support import NOPA, ROOT
+from support import NOPA, ROOT, content
 
 from nopa_ros import Mapper, NopaError, load_graph, save_graph
 from nopa_ros.cli.main import main
@@ -21,6 +21,7 @@ from nopa_ros.pipeline import Pipeline
 from nopa_ros.storage.map_saver import MapSaver
 
 RUN = ["run", "bag", "--detections", "d.jsonl"]
+EXPORTS = ("json", "graphml", "ply", "txt")
 
 
 def call(*arguments):
@@ -75,6 +76,14 @@ def frames_in_maps(folder):
         ["run", "bag", "--detections", "~/d.jsonl", "-o", "d.jsonl"],
         ["view", "g.json", "-o", "room.nopa"],
         ["view", "g.json", "-o", "bag/bag.mcap"],
+        ["view", "room.nopa", "-o", "g.json"],
+        ["view", "room.nopa", "-o", "sorted.json"],
+        ["view", "g.json", "-o", "d.jsonl"],
+        ["view", "g.json", "-o", "bag/notes.txt"],
+        [*RUN, "-o", "page.json"],
+        [*RUN, "-o", "model/settings.json"],
+        [*RUN, "--save-detections", "g.json"],
+        ["export", "room.nopa", "-o", "page.json"],
         ["export", "g.json", "-o", "map.txt"],
         ["demo", "-o", "map.json"],
         ["demo", "-o", "s.json", "--config", "s.html"],
@@ -92,6 +101,8 @@ def test_an_output_that_would_destroy_something_is_refused(here, arguments, caps
         (here / name).write_text('{"seed": 1}')
     for name in ("map.backup", "map.txt", "map.json"):
         shutil.copy("room.nopa", name)
+    (here / "page.json").write_text("<!DOCTYPE html>")
+    (here / "sorted.json").write_text(json.dumps(json.loads((here / "g.json").read_text()), indent=1, sort_keys=True))
     os.symlink("bag/notes.txt", "soft.json")
     os.symlink("bag/bag.mcap", "link.nopa")
     os.symlink("../elsewhere", "bag/linked")
@@ -111,6 +122,42 @@ def test_the_python_api_does_not_write_over_a_map_or_a_bag(here):
     with pytest.raises(NopaError, match="would replace part of a bag"):
         mapper.save("bag/bag.mcap")
     assert files(here) == before
+
+
+@pytest.mark.parametrize(
+    "arguments", [["view", "g.json", "-o", "page"], *(["export", "room.nopa", "-o", f"x.{end}"] for end in EXPORTS)]
+)
+def test_an_output_replaces_one_of_its_own_kind(here, arguments):
+    assert call(*arguments) == 0
+    first = os.stat(arguments[-1]).st_ino
+    assert call(*arguments) == 0 and os.stat(arguments[-1]).st_ino != first
+
+
+def test_load_graph_opens_either_kind_whatever_it_is_called(here):
+    for name in ("room.nopa", shutil.copy("room.nopa", "map.json"), shutil.copy("g.json", "graph.nopa")):
+        assert content(load_graph(name)) == content(load_graph("g.json"))
+
+
+def test_an_edit_reaches_the_graph_that_was_written_with_the_map(here, capsys):
+    assert call(*RUN, "-o", "graphs/g.json", "--save-map", "m.nopa") == 0
+    before = load_graph(shutil.copy("graphs/g.json", "before.json"))
+    key, others = before.objects[0].id, files(here)
+    assert call("edit", shutil.copy("m.nopa", "copy.nopa"), "--delete", key) == 0
+    assert others.items() <= files(here).items()
+    for edit in ("--delete", "--restore"):
+        assert call("edit", "m.nopa", edit, key) == 0
+        after = load_graph("graphs/g.json")
+        assert (key in after.by_id) == (edit == "--restore") and after.stats == before.stats
+        assert content(after) == content(load_graph("m.nopa"))
+    warnings = capsys.readouterr().err
+    assert "before.json still shows" in warnings and "g.json" not in warnings and key in load_graph("before.json").by_id
+
+
+def test_an_edit_leaves_a_graph_that_another_run_has_written_since(here):
+    assert call(*RUN, "-o", "g.json") == 0
+    before = (here / "g.json").read_bytes()
+    assert call("edit", "room.nopa", "--delete", load_graph("g.json").objects[0].id) == 0
+    assert (here / "g.json").read_bytes() == before
 
 
 def test_earlier_outputs_in_the_inputs_folder_can_be_written_again(here):

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from nopa_ros.core.pose import level_frame
-from nopa_ros.graphs import open_graph
+from nopa_ros.graphs import load_graph
 from nopa_ros.ros.node import NopaNode
 from nopa_ros.ros.offers.outlet import GraphOutlet
 from nopa_ros.ros.rviz.rviz_config import write_config
@@ -21,7 +21,7 @@ class ShowNode(NopaNode):
         super().__init__("show", {"graph": LATEST, "rviz_config": ""})
         name = self.own["graph"]
         path = Path(name).expanduser()
-        graph = open_graph(path if "/" in name or path.is_file() else MapFolder(self.config.map.folder).existing(name))
+        graph = load_graph(path if "/" in name or path.is_file() else MapFolder(self.config.map.folder).existing(name))
         if self.config.up_axis != "auto":  # Not every graph.json says which way is up.
             graph = replace(graph, up=tuple(level_frame(self.config.up_axis)[:, 2]))
         if rviz_config := self.own["rviz_config"]:
