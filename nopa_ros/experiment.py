@@ -18,8 +18,9 @@ from pathlib import Path
 import torch
 
 from nopa_ros.config import Config
+from nopa_ros.core.cache import cache_write, is_intact
 from nopa_ros.core.errors import NopaError
-from nopa_ros.core.files import atomic_write, read_text, write_text
+from nopa_ros.core.files import read_text, write_text
 from nopa_ros.core.graph2d import SceneGraph2D
 from nopa_ros.evaluation.dataset import Dataset
 from nopa_ros.perception.detector import Detector
@@ -67,7 +68,7 @@ def run_scan(task: Task) -> Outcome:
             )
         elif task.config.detections:
             detector = RecordedDetector.from_file(task.scan / task.config.detections)
-        elif (cached := _cache_file(task)).exists():
+        elif is_intact(cached := _cache_file(task)):
             detector = RecordedDetector.from_file(cached)
         else:
             model_settings = task.config.model_dump(include={"model", "device", "detector"})
@@ -83,8 +84,7 @@ def run_scan(task: Task) -> Outcome:
                 pass
         graph = pipeline.graph()
         if record:
-            with atomic_write(cached) as stream:
-                stream.write(record.getvalue())
+            cache_write(cached, record.getvalue())
         return graph_bytes(graph)
     except Exception as error:  # one bad scan must not end the split
         return str(error) if isinstance(error, NopaError) else f"{type(error).__name__}: {error}"

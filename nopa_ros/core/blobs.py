@@ -45,13 +45,6 @@ def to_text(data: bytes) -> str:
     return base64.b64encode(data).decode()
 
 
-def from_text(text: str) -> bytes:
-    try:
-        return base64.b64decode(text, validate=True)
-    except ValueError as error:
-        raise ValueError(f"{text[:20]!r}... is not base64") from error
-
-
 def embedding_to_text(embedding: np.ndarray) -> str:
     """Base64 of little-endian 16-bit floats."""
     return to_text(embedding.astype("<f2").tobytes())

@@ -135,6 +135,9 @@ def test_the_models_2d_graphs_are_cached(dataset, data, tmp_path):
         graphs.append(json.loads(run_scan(task)))
     assert [graph.pop("stats")["detector"].split()[0] for graph in graphs] == ["RT-DETR-EGTR", "recorded", "recorded"]
     assert graphs[0] == graphs[1] and graphs[0]["relations"]
+    (cached,) = tmp_path.glob("cache/*/*.jsonl")
+    cached.write_text(cached.read_text().splitlines()[0])
+    assert json.loads(run_scan(task))["stats"]["detector"].startswith("RT-DETR-EGTR")
 
 
 def test_the_oracle_on_a_data_set_in_3dssgs_layout(dataset, tmp_path):

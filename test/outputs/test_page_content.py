@@ -1,6 +1,7 @@
 """What goes into the page, checked without a browser."""
 
 import io
+from base64 import b64decode
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +13,6 @@ from scipy.spatial.transform import Rotation
 from support import thing
 
 from nopa_ros import SceneGraph
-from nopa_ros.core.blobs import from_text
 from nopa_ros.core.floor_plan import FREE, FloorPlan
 from nopa_ros.outputs.drawing import UNIT_CORNERS
 from nopa_ros.outputs.page import pictures
@@ -35,7 +35,7 @@ def test_a_large_graph_keeps_some_points_of_each_object():
     objects = [thing(key, "box", (key, 0, 0), particles=np.zeros((256, 3))) for key in range(2000)]
     content = page_content(SceneGraph("map", objects, []))
     counts = [record["pointCount"] for record in content["objects"]]
-    assert min(counts) >= 50 and sum(counts) <= 200_000 and len(from_text(content["points"])) == 12 * sum(counts)
+    assert min(counts) >= 50 and sum(counts) <= 200_000 and len(b64decode(content["points"])) == 12 * sum(counts)
 
 
 def test_a_floor_plan_fits_in_a_texture():
