@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -69,6 +70,10 @@ class Item:
     yaw: float = 0.0
 
     def solids(self) -> list[Solid]:
+        return self._solids
+
+    @cached_property
+    def _solids(self) -> list[Solid]:
         turn = yaw_matrix(self.yaw)
         return [
             Solid(shape, self.position + turn @ (x, y, z + size[2] / 2), turn * size / 2)

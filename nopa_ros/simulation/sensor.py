@@ -10,6 +10,7 @@ from nopa_ros.core.camera import Camera
 from nopa_ros.core.frame import Frame, untimed_stamp_ns
 from nopa_ros.core.graph2d import Relation2D, SceneGraph2D
 from nopa_ros.simulation.room import FURNITURE, PREDICATES, THINGS, Place, Room
+from nopa_ros.simulation.solids import windows
 
 _CONFUSED = {"couch": "chair", "table": "desk", "desk": "table", "cup": "bowl", "bowl": "cup", "tv": "picture"}
 _CONFUSED |= {"backpack": "pillow", "shelf": "cabinet", "bottle": "lamp", "bin": "plant"}
@@ -57,12 +58,13 @@ class Sensor:
         """True depth, and the id of the item at each pixel."""
         depth = np.full(self._rays.shape[1:], np.inf, np.float32)
         ids = np.zeros(depth.shape, np.int32)
-        for key, item in self.room.items.items():
-            for solid in item.solids():
-                if window := solid.window(self.camera, pose):
-                    hit = solid.hit(self._rays[:, window[0], window[1]], pose)
-                    nearer = hit < depth[window]
-                    depth[window][nearer], ids[window][nearer] = hit[nearer], key
+        solids = [(key, solid) for key, item in self.room.items.items() for solid in item.solids()]
+        corners = np.reshape([solid.corners for _, solid in solids], (-1, 8, 3))
+        for index, window in windows(corners, self.camera, pose):
+            key, solid = solids[index]
+            hit = solid.hit(self._rays[:, window[0], window[1]], pose)
+            nearer = hit < depth[window]
+            depth[window][nearer], ids[window][nearer] = hit[nearer], key
         return np.nan_to_num(depth, posinf=0), ids
 
     def capture(self, index: int, pose: np.ndarray, stamp_ns: int | None = None) -> tuple[Frame, SceneGraph2D]:
