@@ -17,6 +17,7 @@ MIN_IOU = 0.25  # The usual threshold of indoor 3D detection.
 MIN_SIDE_M = 0.15  # Shorter sides are padded to this, so that posters and cups can be hit.
 _TOUCHING_SHARE = 0.25  # Of the smaller box, for a wrong node to be about a true object at all.
 _MOSTLY_INSIDE = 0.5  # Of a node, for it to be a piece of an optional object.
+_SMALL_M = 0.4  # A thing is small if no side of it is this long.
 
 Verdict = Literal["hit", "ignored", "doubled", "bad_box", "misnamed", "false"]
 ERRORS: tuple[Verdict, ...] = ("doubled", "bad_box", "misnamed", "false")
@@ -41,6 +42,7 @@ def score_scene(truth: LabelledScene, graph: SceneGraph) -> dict[str, Any]:
         "precision": _percent(len(hits), counted_nodes),
         "recall": _percent(len(hits), len(required)),
         "recall_coco": _percent(sum(true.coco for true in hits), sum(true.coco for true in required)),
+        "recall_small": _percent(sum(map(_is_small, hits)), sum(map(_is_small, required))),
         "mean_iou": _percent(sum(iou for _, verdict, _, iou in judged if verdict == "hit"), len(hits)),
         "on_f1": _on_f1(required, graph, judged),
         "required": len(required),
@@ -119,6 +121,10 @@ def _on_f1(required: Sequence[LabelledObject], graph: SceneGraph, judged: Sequen
     right = sum(top in hits and support in hits and hits[top].on == hits[support].id for top, support in drawn)
     required_ids = {true.id for true in required}
     return _percent(2 * right, len(drawn) + sum(true.on in required_ids for true in required))
+
+
+def _is_small(true: LabelledObject) -> bool:
+    return max(true.size) < _SMALL_M
 
 
 def _percent(part: float, whole: float) -> float:

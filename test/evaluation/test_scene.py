@@ -52,6 +52,7 @@ NODES = [
 GRAPH = graph_of(NODES, on=[(11, 10), (11, 12), (14, 13), (15, 10), (10, 17)])
 VERDICTS = ["hit", "hit", "doubled", "bad_box", "misnamed", "ignored", "false", "hit"]
 FIGURES = {"f1": 50.0, "precision": 42.9, "recall": 60.0, "recall_coco": 66.7, "mean_iou": 83.3, "on_f1": 40.0}
+FIGURES |= {"recall_small": 100.0}
 FIGURES |= {"required": 5, "hit": 3, "doubled": 1, "bad_box": 1, "misnamed": 1, "false": 1, "ignored": 1}
 
 
