@@ -21,8 +21,10 @@ install: .venv/installed
 demo: .venv/installed
 	.venv/bin/nopa demo
 
+# One worker for each core, each taking whole files in the order of test/conftest.py. ARGS=-n0 uses none.
+WORKERS := -n auto --maxprocesses 8 --dist loadfile --no-loadscope-reorder
 test: .venv/test-tools
-	.venv/bin/python scripts/with_ros.py python -m pytest $(ARGS)
+	.venv/bin/python scripts/with_ros.py python -m pytest $(WORKERS) $(ARGS)
 
 lint: .venv/test-tools
 	.venv/bin/ruff check .
