@@ -12,6 +12,7 @@ import numpy as np
 from nopa_ros.config import ADDITIONS, Config, load_config
 from nopa_ros.core.activity import activity, can_keep
 from nopa_ros.core.camera import Camera
+from nopa_ros.core.device import pick_device
 from nopa_ros.core.files import locked
 from nopa_ros.core.frame import Frame
 from nopa_ros.core.graph2d import SceneGraph2D
@@ -19,6 +20,7 @@ from nopa_ros.core.tally import Tally
 from nopa_ros.floor import tiles
 from nopa_ros.fusion.compiled import NotCompiled, loops_folder, without_compiling
 from nopa_ros.fusion.methods.choice import make_method
+from nopa_ros.fusion.methods.parts import assemble
 from nopa_ros.map.scene_map import SceneMap
 from nopa_ros.slam.corrector import Corrector
 
@@ -36,6 +38,7 @@ def _run_every_loop(config: Config) -> None:
     graph = SceneGraph2D.of(["thing"], [1.0], [(10, 10, 30, 30)])
     for index in range(_FRAMES):
         method.update(Frame(index, index * 10**9, None, depth_m, camera, camera, np.eye(4)), graph)
+    assemble(config, pick_device(method.device)).test.warm_up()
     Corrector(config, SceneMap(config), Tally()).warm_up()
     tiles.warm_up()
     _done.add(switches)

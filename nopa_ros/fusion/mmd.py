@@ -13,7 +13,7 @@ def median_variance(union: Tensor, partners: Tensor) -> Tensor:
 
 
 def kernel(x: Tensor, y: Tensor, variance: Tensor) -> Tensor:
-    """(P, a, b) values of the RBF kernel between (P, a, 3) and (P, b, 3) points (eq. 8)."""
+    """(..., P, a, b) values of the RBF kernel between (..., P, a, 3) and (..., P, b, 3) points (eq. 8)."""
     return torch.exp((torch.cdist(x, y).square() / (-2 * variance[:, None, None])).clamp_min(_MIN_EXPONENT))
 
 
@@ -22,8 +22,5 @@ def mmd(x: Tensor, y: Tensor, partners: Tensor) -> Tensor:
     centre = x.mean(1, keepdim=True)  # Far from the origin, float32 would lose the small distances.
     x, y = x - centre, y - centre
     variance = median_variance(torch.cat([x, y], 1), partners)
-
-    def expected(a: Tensor, b: Tensor) -> Tensor:
-        return kernel(a, b, variance).mean((1, 2))
-
-    return torch.sqrt((expected(x, x) + expected(y, y) - 2 * expected(x, y)).clamp_min(0))  # eq. 10
+    within_x, within_y, between = kernel(torch.stack([x, y, x]), torch.stack([x, y, y]), variance).mean((-2, -1))
+    return torch.sqrt((within_x + within_y - 2 * between).clamp_min(0))  # eq. 10

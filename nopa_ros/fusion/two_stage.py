@@ -1,48 +1,40 @@
 """The paper's test of whether a detection is a known object: Hellinger first, and MMD where that is unsure (eq. 11)."""
 
+from typing import TypeVar
+
 import numpy as np
 import torch
 
 from nopa_ros.config import Config
 from nopa_ros.core.device import one_thread
-from nopa_ros.fusion.compiled import compiled, inlined
-from nopa_ros.fusion.hellinger import fit_gaussians, hellinger
+from nopa_ros.fusion.hellinger import fit_gaussians, hellinger, least_hellinger
 from nopa_ros.fusion.lift import Lifted
 from nopa_ros.fusion.mmd import mmd
-from nopa_ros.fusion.shape import trusted_points
-from nopa_ros.fusion.shot import put_point
 from nopa_ros.map.objects import Objects
 
 Pairs = list[list[int]]  #: each is the position of a detection and the index of a known object
-_KERNEL_VALUES = 1 << 19  # MMD computes about this many at a time, which bounds its memory.
+Values = TypeVar("Values", np.ndarray, torch.Tensor)
+_KERNEL_VALUES = 1 << 22  # In each matrix of one round trip, which bounds its memory: 64 pairs of 256 particles.
 
 
-@inlined
-def _resize(points: np.ndarray, resized: np.ndarray) -> None:
-    for place in range(len(resized)):
-        source = place * len(points) // len(resized)
-        put_point(resized, place, (points[source, 0], points[source, 1], points[source, 2]))
+def _trusted(particles: np.ndarray) -> np.ndarray:
+    """(k, 3) coordinates of the trusted particles, or of all if none is."""
+    points, trusted = np.array([particles[axis] for axis in "xyz"]).T, particles["trusted"]
+    return points[trusted] if trusted.any() else points
 
 
-@compiled
 def _point_sets(seen: Lifted, known: Objects, pairs: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     """(B, size, 3) points of each detection and object that is in a pair; and (2, P) the sets of each pair."""
-    set_of = np.full((2, max(len(seen.detections), len(known.rows))), -1)
-    sets = np.empty((min(len(seen.detections) + len(known.rows), 2 * len(pairs)), size, 3))
-    members, count = np.empty((2, len(pairs)), np.int64), 0
-    for pair in range(len(pairs)):
-        for end in range(2):
-            index = pairs[pair, end]
-            if set_of[end, index] < 0:
-                points = (
-                    trusted_points(known.particles[index])
-                    if end
-                    else seen.points[index, : seen.detections[index].count]
-                )
-                _resize(points, sets[count])
-                set_of[end, index], count = count, count + 1
-            members[end, pair] = set_of[end, index]
-    return sets[:count], members
+    positions, indices = (np.array(sorted(set(ends))) for ends in pairs.T.tolist())
+    sets = [seen.points[position, : seen.detections["count"][position]] for position in positions]
+    sets += [_trusted(known.particles[index]) for index in indices]
+    members = positions.searchsorted(pairs[:, 0]), len(positions) + indices.searchsorted(pairs[:, 1])
+    return np.array([points[np.arange(size) * len(points) // size] for points in sets], float), np.array(members)
+
+
+def _is_quick_to_pick(device: torch.device) -> bool:
+    """Only the unsure pairs need an MMD. To pick them, a GPU would have to be waited for, so there all get one."""
+    return device.type == "cpu"
 
 
 class TwoStageTest:
@@ -50,27 +42,42 @@ class TwoStageTest:
         """`size` is the number of points of each set that are compared."""
         self._config, self._size, self._device = config.fusion, size, device
         self._partners = torch.as_tensor(np.random.default_rng(config.seed).permutation(2 * size), device=device)
+        threshold, margin = config.fusion.hellinger_threshold, config.fusion.hellinger_margin
+        self._same_below, self._apart_from = threshold - margin, threshold + margin  # eq. 9
 
     def __call__(self, seen: Lifted, known: Objects, pairs: np.ndarray) -> tuple[Pairs, Pairs]:
         """Of the (P, 2) `pairs`: those that may merge, nearest first; and those that are in one affinity cluster."""
-        on_host = _point_sets(seen, known, np.ascontiguousarray(pairs), self._size)
-        return self._decide(pairs, on_host) if len(pairs) else ([], [])
+        if not len(pairs):
+            return [], []
+        sets, members = _point_sets(seen, known, pairs, self._size)
+        near = least_hellinger(sets, members) < self._apart_from
+        if not near.any():
+            return [], []
+        pairs, members, batch = pairs[near], members[:, near], max(1, _KERNEL_VALUES // self._size**2)
+        batches = (sets[members[:, start : start + batch]] for start in range(0, len(pairs), batch))
+        distance, discrepancy = np.hstack([self._measure(points) for points in batches])
+        unsure = self._is_unsure(distance)
+        merge = (distance < self._same_below) | (unsure & (discrepancy <= self._config.mmd_threshold))  # eq. 11
+        affinity = 1 - discrepancy / (2 * self._config.mmd_threshold)  # eq. 13
+        alike = unsure & (affinity > self._config.affinity_threshold)
+        return pairs[merge][np.argsort(distance[merge])].tolist(), pairs[alike].tolist()
+
+    def _is_unsure(self, distance: Values) -> Values:
+        return (distance >= self._same_below) & (distance < self._apart_from)
+
+    def warm_up(self) -> None:
+        """CUDA loads each kernel at its first launch."""
+        self._measure(np.zeros((2, 1, self._size, 3)))
 
     @one_thread()
     @torch.inference_mode()
-    def _decide(self, pairs: np.ndarray, on_host: tuple[np.ndarray, np.ndarray]) -> tuple[Pairs, Pairs]:
-        config = self._config
-        sets, members = (torch.as_tensor(array, device=self._device) for array in on_host)
-        mean, cov = fit_gaussians(sets)
-        (mean_i, mean_j), (cov_i, cov_j) = mean[members], cov[members]
-        distance = hellinger(mean_i, cov_i, mean_j, cov_j).cpu().numpy()
-        merge = distance < config.hellinger_threshold - config.hellinger_margin  # eq. 9
-        unsure = np.flatnonzero(~merge & (distance < config.hellinger_threshold + config.hellinger_margin))
-        affinity, batch = np.zeros(len(pairs)), max(1, _KERNEL_VALUES // self._size**2)
-        for start in range(0, len(unsure), batch):
-            part = unsure[start : start + batch]
-            x, y = sets[members[:, torch.as_tensor(part, device=self._device)]].float()
-            discrepancy = mmd(x, y, self._partners).cpu().numpy()
-            merge[part] = discrepancy <= config.mmd_threshold  # eq. 11
-            affinity[part] = np.maximum(0, 1 - discrepancy / (2 * config.mmd_threshold))  # eq. 13
-        return pairs[merge][np.argsort(distance[merge])].tolist(), pairs[affinity > config.affinity_threshold].tolist()
+    def _measure(self, points: np.ndarray) -> np.ndarray:
+        """(2, P) Hellinger distances and MMDs of (2, P, size, 3) points, in one round trip to the device."""
+        sets = torch.from_numpy(points).to(self._device)
+        (mean_i, mean_j), (cov_i, cov_j) = fit_gaussians(sets)
+        distance = hellinger(mean_i, cov_i, mean_j, cov_j)
+        chosen = self._is_unsure(distance) if _is_quick_to_pick(self._device) else slice(None)
+        discrepancy, (x, y) = torch.zeros_like(distance), sets[:, chosen].float()
+        if len(x):
+            discrepancy[chosen] = mmd(x, y, self._partners).double()
+        return torch.stack([distance, discrepancy]).cpu().numpy()

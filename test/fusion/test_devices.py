@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from support import fuse, scores
+from support import content, fuse, scores
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from nopa_ros import load_config
 from nopa_ros.bench.detector import CUDA_VARIANTS, EGTR_CONFIG
 from nopa_ros.bench.models import random_model
+from nopa_ros.fusion import two_stage
 from nopa_ros.fusion.methods import particles
 from nopa_ros.perception.detectors.egtr.model import Egtr
 from nopa_ros.perception.detectors.owl import Owl
@@ -28,24 +29,25 @@ cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUD
 class OneDevice(TorchDispatchMode):
     """Fails on any operation whose tensors lie on two devices, CPU scalars included, which CUDA may refuse.
 
-    torch's `meta` device stands for the GPU. It has no values, so whatever is fetched from it is 0.85: as a
-    Hellinger distance, that sends every pair on to MMD.
+    torch's `meta` device stands for the GPU. It has no values, so whatever is fetched from it is 0.85.
     """
 
     def __init__(self):
         super().__init__()
-        self.on_device, self.waits = set(), 0
+        self.launched, self.uploads, self.fetches = [], 0, 0
 
     def __torch_dispatch__(self, func, types, args=(), kwargs=None):
-        kwargs = kwargs or {}
+        kwargs, name = kwargs or {}, func.overloadpacket.__name__
         devices = {leaf.device.type for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, torch.Tensor)}
         assert len(devices) <= 1, f"{func} mixes devices"
-        if devices == {"meta"}:
-            self.on_device.add(func.overloadpacket.__name__)
-            if kwargs.get("device") == torch.device("cpu"):
-                self.waits += 1
-                return torch.full(args[0].shape, 0.85, dtype=args[0].dtype)
-        return func(*args, **kwargs)
+        if devices == {"meta"} and kwargs.get("device") == torch.device("cpu"):
+            self.fetches += 1
+            return torch.full(args[0].shape, 0.85, dtype=args[0].dtype)
+        if devices == {"meta"} and not func.is_view:
+            self.launched.append(name)
+        result = func(*args, **kwargs)
+        self.uploads += devices == {"cpu"} and isinstance(result, torch.Tensor) and result.is_meta
+        return result
 
 
 def test_the_check_catches_a_cpu_scalar():
@@ -54,16 +56,34 @@ def test_the_check_catches_a_cpu_scalar():
         torch.addcmul(torch.tensor(-2.0), on_device, on_device)
 
 
-@pytest.mark.parametrize("preset", ["default", "paper"])
-def test_no_operation_mixes_devices_and_a_frame_waits_little(samples, monkeypatch, preset):
+@pytest.mark.parametrize(("preset", "frames", "trips"), [("default", None, range(1, 12)), ("paper", 4, [3])])
+def test_a_frame_with_open_pairs_makes_one_round_trip_and_any_other_none(samples, monkeypatch, preset, frames, trips):
     fuse([], {"preset": preset}).warm_up()
     monkeypatch.setattr(particles, "pick_device", lambda _: torch.device("meta"))
-    part = samples if preset == "default" else samples[:4]
-    with OneDevice() as mode:
-        mapper = fuse(part, {"preset": preset})
-        assert mapper.device == "meta" and mapper.graph().objects
-    assert {"log", "median"} <= mode.on_device  # Hellinger and MMD both ran there.
-    assert mode.waits < len(part) * (1 if preset == "default" else 4)
+    mapper, modes = fuse([], {"preset": preset}), []
+    for sample in samples[:frames]:
+        with OneDevice() as mode:
+            mapper.add(*sample)
+        modes.append(mode)
+    assert mapper.device == "meta" and mapper.graph().objects
+    busy = [mode for mode in modes if mode.launched or mode.uploads or mode.fetches]
+    assert len(busy) in trips
+    for mode in busy:
+        assert (mode.uploads, mode.fetches) == (1, 1) and len(mode.launched) <= 60
+        assert {"log", "median"} <= set(mode.launched)  # Hellinger and MMD both ran there.
+        assert not [name for name in mode.launched if name.endswith(("solve", "det", "inv", "inverse"))]
+
+
+def test_an_mmd_for_every_pair_as_on_a_gpu_gives_the_same_map(samples, monkeypatch):
+    def graph(**settings):
+        return content(fuse(samples[:12], {"preset": "paper", "fusion.particles": 64, **settings}).graph(False))
+
+    picked = graph()
+    assert picked != graph(**{"fusion.mmd_threshold": 0.01})  # MMD has decided something.
+    monkeypatch.setattr(two_stage, "_is_quick_to_pick", lambda _: False)
+    assert graph() == picked
+    monkeypatch.setattr(two_stage, "_KERNEL_VALUES", 2 * 64**2)  # Many pairs take several trips.
+    assert graph() == picked
 
 
 @cuda

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from nopa_ros.bench import plain
-from nopa_ros.fusion.hellinger import fit_gaussians, hellinger
+from nopa_ros.fusion.hellinger import fit_gaussians, hellinger, least_hellinger
 from nopa_ros.fusion.mmd import mmd
 from nopa_ros.map.votes import RelationVotes
 
@@ -35,6 +35,14 @@ def test_hellinger_matches_the_loop(seed, shift):
     fits = [plain.fit(points.numpy()) for points in sets]
     expected = [plain.hellinger(a, b) for a, b in zip(fits[:3], fits[3:], strict=True)]
     np.testing.assert_allclose(hellinger(*fit_gaussians(sets[:3]), *fit_gaussians(sets[3:])), expected, atol=1e-5)
+
+
+@given(seeds)
+def test_the_bound_that_spares_the_device_is_never_above_the_distance(seed):
+    sets, members = clouds(seed, 6).double(), np.indices((6, 6)).reshape(2, -1)
+    (mean_i, mean_j), (cov_i, cov_j) = fit_gaussians(sets[torch.from_numpy(members)])
+    assert (least_hellinger(sets.numpy(), members) <= hellinger(mean_i, cov_i, mean_j, cov_j).numpy() + 1e-6).all()
+    assert least_hellinger(np.array([sets[0], sets[0] + 5]), np.array([[0], [1]])) > 0.9
 
 
 @given(seeds, st.sampled_from([0.0, 300.0]))
