@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from nopa_ros.fusion.absorb import add_weighted_view, start_shape
-from nopa_ros.fusion.compiled import compiled, inlined
+from nopa_ros.fusion.compiled import compiled, inlined, per_point
 from nopa_ros.fusion.lift import Lifted
 from nopa_ros.fusion.project import PIERCED, SHOWN, visibility
 from nopa_ros.fusion.shot import Shot, area, project
@@ -49,7 +49,7 @@ def _outvoted(views: np.ndarray, centre: np.ndarray, x: np.ndarray, y: np.ndarra
     return outside
 
 
-@inlined
+@per_point
 def _contradicted(particle: np.record, box: np.ndarray, shot: Shot) -> bool:
     """A stray on the floor or on a neighbour is inside the box from one side, and shows outside it from another."""
     u, v, depth = project(shot, particle.x, particle.y, particle.z)

@@ -91,3 +91,8 @@ def in_background(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A part of a compiled loop. As a call, it would count references to its arrays for every particle."""
     return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
+def per_point(function: Function) -> Function:
+    """A part that neither makes nor returns an array. It counts no references, which would stall reads of depth."""
+    return cast(Function, register_jitable(forceinline=True, _nrt=False, **_OPTIONS)(function))

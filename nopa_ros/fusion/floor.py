@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from nopa_ros.fusion.compiled import compiled, inlined
+from nopa_ros.fusion.compiled import compiled, inlined, per_point
 from nopa_ros.fusion.shot import Shot, depth_at, unproject
 
 PROBE_RAD = 0.02  #: A surface's slope is measured over this angle, which is several times the noise of depth.
@@ -19,7 +19,7 @@ _MIN_KEYFRAMES = 3  # That must agree on the floor, because a mirror or a shiny 
 _WIDE_M2, _TREAD_M2 = 2.0, 0.7  # Once a wide surface has been seen, one as small as a stair's tread is no floor.
 
 
-@inlined
+@per_point
 def is_level(shot: Shot, u: float, v: float, depth: float, probe_rad: float) -> bool:
     """Whether the surface stays at its height a little higher or lower in the image, by the world's vertical."""
     tilt = math.sqrt(shot.right[2] ** 2 + shot.down[2] ** 2)

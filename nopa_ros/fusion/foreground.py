@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from nopa_ros.fusion.compiled import compiled, inlined
+from nopa_ros.fusion.compiled import compiled, inlined, per_point
 from nopa_ros.fusion.floor import PROBE_RAD, is_level
 from nopa_ros.fusion.labelling import lies_flat
 from nopa_ros.fusion.lift import Lifted, in_mask, sample_place
-from nopa_ros.fusion.shot import Point, Shot, area, depth_at, put_point, shared_area, unproject
+from nopa_ros.fusion.shot import Point, Shot, area, pixel_at, put_point, shared_area, unproject, usable
 from nopa_ros.fusion.surround import MAX_PLANES, PLANE, RING_SAMPLE, SIDE_SAMPLES, find_planes, lies_in, sample_ring
 
 # A doubtful pixel keeps a small weight, which tells only in a box that has no better ones.
@@ -46,7 +46,7 @@ def _rival_boxes(detections: np.ndarray, own: np.ndarray, rivals: np.ndarray) ->
     return count
 
 
-@inlined
+@per_point
 def _weight_among_rivals(rivals: np.ndarray, u: float, v: float) -> float:
     weight = _SURE
     for index in range(len(rivals)):
@@ -55,7 +55,7 @@ def _weight_among_rivals(rivals: np.ndarray, u: float, v: float) -> float:
     return weight
 
 
-@inlined
+@per_point
 def _weight_among_planes(
     planes: np.ndarray, label: np.record, shot: Shot, place: Point, point: Point, probe_rad: float
 ) -> float:
@@ -140,10 +140,11 @@ def lift_foreground(seen: Lifted, shot: Shot, labels: np.ndarray) -> None:
         sample_ring(box, shot, ring)
         own_planes = planes[: find_planes(ring, shot, probe_rad, planes)]
         own_rivals = rivals[: _rival_boxes(seen.detections, box, rivals)]
-        for sample in range(samples):  # A loop that only reads can wait for many pixels at once.
-            depths[sample], weights[sample] = depth_at(shot, *sample_place(box, sample, shot.keyframe)), 0.0
+        for sample in range(samples):
+            depths[sample] = pixel_at(shot, *sample_place(box, sample, shot.keyframe))
         for sample in range(samples):
             u, v = sample_place(box, sample, shot.keyframe)
+            depths[sample], weights[sample] = usable(shot, depths[sample]), 0.0
             if depths[sample]:
                 point = unproject(shot, u, v, depths[sample])
                 put_point(points, sample, point)

@@ -8,7 +8,7 @@ import numpy as np
 from nopa_ros.core.frame import Frame
 from nopa_ros.core.graph2d import SceneGraph2D
 from nopa_ros.fusion.compiled import compiled, inlined
-from nopa_ros.fusion.shot import Rectangle, Shot, area, depth_at, places_of, put_point, unproject
+from nopa_ros.fusion.shot import Shot, area, depth_at, put_point, unproject
 
 DETECTION = np.dtype(
     [
@@ -44,8 +44,8 @@ def prepare_lift(frame: Frame, graph: SceneGraph2D, labels: list[int], shot: Sho
     """The detections with what the image alone says about them, and room for their points."""
     detections = np.zeros(len(labels), DETECTION)
     detections["label"], detections["score"], detections["pixels"] = labels, graph.scores, graph.boxes
-    detections["whole_box"] = places_of(graph.boxes, frame.camera, frame.depth_camera)
-    _cut_to_image(detections, shot.bounds)
+    detections["whole_box"] = frame.camera.boxes_in(frame.depth_camera, graph.boxes)
+    _place_boxes(detections, shot)
     masks = np.zeros((len(graph.masks or ()), _MASK_SIDE, _MASK_SIDE), bool)
     for position, mask in enumerate(graph.masks or ()):
         if mask is not None:
@@ -62,11 +62,15 @@ def in_mask(mask: np.ndarray, box: np.ndarray, u: float, v: float) -> bool:
 
 
 @compiled
-def _cut_to_image(detections: np.ndarray, bounds: Rectangle) -> None:
+def _place_boxes(detections: np.ndarray, shot: Shot) -> None:
+    """Turn the whole boxes from pixels of the depth image to places, and cut them to the image."""
+    bounds = shot.bounds
     for index, detection in enumerate(detections):
         detection.lead = index
         for side in range(4):
+            centre, focal = (shot.cy, shot.fy) if side % 2 else (shot.cx, shot.fx)
             low, high = bounds[side % 2], bounds[side % 2 + 2]
+            detection.whole_box[side] = (detection.whole_box[side] - centre) / focal
             detection.box[side] = min(max(detection.whole_box[side], low), high)
             detection.firm[side] = abs(detection.box[side] - bounds[side]) > _EDGE_SHARE * (high - low)
 

@@ -17,7 +17,8 @@ _KNOWN = 4  # Evidence with which an object's size and label can be trusted.
 def departures(scene: SceneMap, objects: Objects, lost: np.ndarray) -> list[Departure]:
     """Those of the objects at the indices `lost` that were well known until depth saw through them."""
     found, terms = [], scene.labels.terms
-    for row in objects.rows[lost]:
+    for index in lost.tolist():
+        row = objects.rows[index]
         if row["seen_through"] and row["evidence"] >= _KNOWN and not (row["moves"] or row["deleted"]):
             embedding = scene.looks.embedding(int(row["id"]))
             labels = terms[row["label"]].name, terms[row["name"] - 1].name if row["name"] else ""

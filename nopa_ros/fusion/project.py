@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from nopa_ros.fusion.compiled import compiled, inlined
+from nopa_ros.fusion.compiled import compiled, inlined, per_point
 from nopa_ros.fusion.shot import Shot, depth_at, project, to_camera
 from nopa_ros.map.objects import Objects
 
@@ -44,7 +44,7 @@ def slots_in_view(spheres: np.ndarray, alive: np.ndarray, shot: Shot, scale: flo
     return slots[:count]
 
 
-@inlined
+@per_point
 def visibility(shot: Shot, u: float, v: float, depth: float) -> int:
     """What the depth image says about a point at this place and depth."""
     left, top, right, bottom = shot.bounds

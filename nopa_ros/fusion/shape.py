@@ -15,6 +15,8 @@ from nopa_ros.map.objects import Objects
 
 TOP, BOTTOM = 4, 5  #: faces
 _ANGLES = 18  # Tried over a quarter turn.
+_YAWS = np.arange(4 * _ANGLES) * math.pi / 2 / _ANGLES  # The directions of the four upright faces, at all those angles.
+_COSINES, _SINES = np.cos(_YAWS), np.sin(_YAWS)
 _YAW_PROBES = 64  # Particles that decide the angle.
 _TRIM = 0.02  # The share of the particles that may lie beyond each face.
 _MIN_HALF_M = 0.005  # A flat thing stays visible.
@@ -37,7 +39,8 @@ def distance_outside(row: np.record, x: float, y: float, z: float) -> float:
 @inlined
 def reach_along(face: int, yaw: float, x: float, y: float, z: float) -> float:
     """How far a point lies in the direction of a face."""
-    return to_box_axes(yaw, x, y, z)[face // 2] * (-1 if face % 2 else 1)
+    along, across, up = to_box_axes(yaw, x, y, z)
+    return (along if face < 2 else across if face < TOP else up) * (-1 if face % 2 else 1)
 
 
 @inlined
@@ -60,45 +63,50 @@ def trusted_points(particles: np.ndarray) -> np.ndarray:
 
 
 @inlined
-def _reach(points: np.ndarray, direction: Point, stride: int, farthest: np.ndarray) -> float:
-    """How far the points reach in a direction, leaving out all but the last of the `farthest`."""
-    farthest[:] = -math.inf
+def _tightest_yaw(points: np.ndarray) -> float:
+    """Of the box with the shortest perimeter.
+
+    Unlike the area, the perimeter has a clear minimum even for the two sides of a thing that was seen from a corner.
+    """
+    stride = max(1, len(points) // _YAW_PROBES)
+    ranks = 1 + int(_TRIM * len(points) / stride)
+    farthest, reaches = np.full((ranks, len(_YAWS)), -math.inf), np.empty(len(_YAWS))
     for place in range(0, len(points), stride):
-        reach = direction[0] * points[place, 0] + direction[1] * points[place, 1] + direction[2] * points[place, 2]
-        rank = len(farthest) - 1
-        if reach > farthest[rank]:
-            while rank and reach > farthest[rank - 1]:
-                farthest[rank], rank = farthest[rank - 1], rank - 1
-            farthest[rank] = reach
-    return float(farthest[-1])
-
-
-@inlined
-def _directions(yaw: float) -> tuple[Point, ...]:
-    """Of the six faces."""
-    cos, sin = math.cos(yaw), math.sin(yaw)
-    return (cos, sin, 0.0), (-cos, -sin, 0.0), (-sin, cos, 0.0), (sin, -cos, 0.0), (0.0, 0.0, 1.0), (0.0, 0.0, -1.0)
+        x, y = points[place, 0], points[place, 1]
+        for turn in range(len(_YAWS)):
+            reaches[turn] = _COSINES[turn] * x + _SINES[turn] * y
+        for rank in range(ranks):  # Each rank keeps the greater reach, and hands the lesser one down.
+            for turn in range(len(_YAWS)):
+                held, offered = farthest[rank, turn], reaches[turn]
+                farthest[rank, turn], reaches[turn] = max(held, offered), min(held, offered)
+    shortest_m, best = math.inf, 0
+    for angle in range(_ANGLES):
+        perimeter_m = 0.0
+        for face in range(4):
+            perimeter_m += farthest[ranks - 1, angle + face * _ANGLES]
+        if perimeter_m < shortest_m:
+            shortest_m, best = perimeter_m, angle
+    return float(_YAWS[best])
 
 
 @inlined
 def box_round(particles: np.ndarray) -> tuple[np.ndarray, float]:
-    """The faces and the yaw of the box with the shortest perimeter.
-
-    Unlike the area, the perimeter has a clear minimum even for the two sides of a thing that was seen from a corner.
-    """
+    """The faces and the yaw of the tightest box, which leaves out the farthest few particles at each face."""
     points = trusted_points(particles)
-    stride = max(1, len(points) // _YAW_PROBES)
-    farthest, shortest_m, best_yaw = np.empty(1 + int(_TRIM * len(points) / stride)), math.inf, 0.0
-    for step in range(_ANGLES):
-        yaw, perimeter_m = step * math.pi / 2 / _ANGLES, 0.0
-        for direction in _directions(yaw)[:4]:
-            perimeter_m += _reach(points, direction, stride, farthest)
-        if perimeter_m < shortest_m:
-            shortest_m, best_yaw = perimeter_m, yaw
-    faces, farthest = np.empty(6), np.empty(1 + int(_TRIM * len(points)))
-    for face, direction in enumerate(_directions(best_yaw)):
-        faces[face] = _reach(points, direction, 1, farthest)
-    return faces, best_yaw
+    yaw, faces, farthest = _tightest_yaw(points), np.empty(6), np.empty(1 + int(_TRIM * len(points)))
+    for face in range(6):
+        farthest[:] = -math.inf
+        for place in range(len(points)):
+            reach, rank = (
+                reach_along(face, yaw, points[place, 0], points[place, 1], points[place, 2]),
+                len(farthest) - 1,
+            )
+            if reach > farthest[rank]:
+                while rank and reach > farthest[rank - 1]:
+                    farthest[rank], rank = farthest[rank - 1], rank - 1
+                farthest[rank] = reach
+        faces[face] = farthest[-1]
+    return faces, yaw
 
 
 @inlined

@@ -12,7 +12,7 @@ import numpy as np
 from nopa_ros.config import Config
 from nopa_ros.core.camera import Camera
 from nopa_ros.core.frame import Frame
-from nopa_ros.fusion.compiled import inlined
+from nopa_ros.fusion.compiled import per_point
 from nopa_ros.fusion.keyframes import Novelty
 
 Point = tuple[float, float, float]
@@ -41,39 +41,29 @@ class Shot(NamedTuple):
     floor_z: float = -math.inf  #: where it is known
 
 
-def places_of(boxes: np.ndarray, camera: Camera, depth_camera: Camera) -> np.ndarray:
-    """(D, 4) boxes in colour pixels as places."""
-    centre, focal = _centre_and_focal(depth_camera)
-    return np.asarray((camera.boxes_in(depth_camera, boxes) - centre) / focal)
-
-
 @lru_cache(maxsize=16)
-def _centre_and_focal(camera: Camera) -> tuple[np.ndarray, np.ndarray]:
-    return np.array([camera.cx + 0.5, camera.cy + 0.5] * 2), np.array([camera.fx, camera.fy] * 2)
-
-
-@lru_cache(maxsize=16)
-def _bounds(camera: Camera, depth_camera: Camera) -> Rectangle:
-    left, top, right, bottom = places_of(np.array([[0, 0, camera.width, camera.height]]), camera, depth_camera)[0]
-    return float(left), float(top), float(right), float(bottom)
+def _optics(camera: Camera, lens: Camera) -> tuple[float, float, float, float, Rectangle]:
+    """A shot's values from `fx` to `bounds`, for a colour camera and the `lens` of its depth."""
+    fx, fy, cx, cy = float(lens.fx), float(lens.fy), float(lens.cx) + 0.5, float(lens.cy) + 0.5
+    left, top, right, bottom = camera.boxes_in(lens, np.array([[0, 0, camera.width, camera.height]]))[0].tolist()
+    return fx, fy, cx, cy, ((left - cx) / fx, (top - cy) / fy, (right - cx) / fx, (bottom - cy) / fy)
 
 
 def make_shot(frame: Frame, map_T_camera: np.ndarray, novelty: Novelty, config: Config) -> Shot:
-    lens = frame.depth_camera
+    # Numba would compile every loop again for another type or layout, or for an array that may not be written.
+    depth_m = frame.depth_m
+    if depth_m.dtype != np.float32 or not depth_m.flags.carray:
+        depth_m = np.array(depth_m, np.float32, order="C")
     right, down, forward, origin = map(tuple, map_T_camera[:3].T.tolist())
     # Multiples of two unrelated irrational numbers never repeat, and need no generator whose state must be saved.
     phase = (novelty.keyframe * math.sqrt(2) + config.seed * math.sqrt(3)) % 1
     return Shot(
-        np.require(frame.depth_m, np.float32, ["C", "W", "A"]),
+        depth_m,
         right,
         down,
         forward,
         origin,
-        float(lens.fx),
-        float(lens.fy),
-        float(lens.cx) + 0.5,
-        float(lens.cy) + 0.5,
-        _bounds(frame.camera, lens),
+        *_optics(frame.camera, frame.depth_camera),
         config.fusion.min_depth_m,
         config.fusion.max_depth_m,
         int(frame.stamp_ns),
@@ -82,29 +72,41 @@ def make_shot(frame: Frame, map_T_camera: np.ndarray, novelty: Novelty, config: 
     )
 
 
-@inlined
+@per_point
 def put_point(points: np.ndarray, place: int, point: Point) -> None:
     """Numba takes seconds longer to compile the assignment of a whole row."""
     points[place, 0], points[place, 1], points[place, 2] = point
 
 
-@inlined
+@per_point
 def dot(a: Point, b: Point) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
-@inlined
-def depth_at(shot: Shot, u: float, v: float) -> float:
-    """The reading at a place, or 0 if there is none."""
+@per_point
+def pixel_at(shot: Shot, u: float, v: float) -> float:
+    """What the depth image holds at a place, usable or not.
+
+    Most reads wait for memory. In a loop that makes no decision on what it reads, they all wait at once.
+    """
     column, row = u * shot.fx + shot.cx, v * shot.fy + shot.cy
     if 0 <= column < shot.depth_m.shape[1] and 0 <= row < shot.depth_m.shape[0]:
-        reading = shot.depth_m[int(row), int(column)]
-        if shot.min_depth_m < reading < shot.max_depth_m:
-            return float(reading)
+        return float(shot.depth_m[int(row), int(column)])
     return 0.0
 
 
-@inlined
+@per_point
+def usable(shot: Shot, depth: float) -> float:
+    return depth if shot.min_depth_m < depth < shot.max_depth_m else 0.0
+
+
+@per_point
+def depth_at(shot: Shot, u: float, v: float) -> float:
+    """The reading at a place, or 0 if there is none."""
+    return usable(shot, pixel_at(shot, u, v))
+
+
+@per_point
 def to_map_axes(shot: Shot, x: float, y: float, z: float) -> Point:
     return (
         shot.right[0] * x + shot.down[0] * y + shot.forward[0] * z,
@@ -113,20 +115,20 @@ def to_map_axes(shot: Shot, x: float, y: float, z: float) -> Point:
     )
 
 
-@inlined
+@per_point
 def unproject(shot: Shot, u: float, v: float, depth: float) -> Point:
     """The point in the map that a place shows at this depth (eq. 6)."""
     x, y, z = to_map_axes(shot, u * depth, v * depth, depth)
     return shot.origin[0] + x, shot.origin[1] + y, shot.origin[2] + z
 
 
-@inlined
+@per_point
 def to_camera(shot: Shot, x: float, y: float, z: float) -> Point:
     offset = (x - shot.origin[0], y - shot.origin[1], z - shot.origin[2])
     return dot(shot.right, offset), dot(shot.down, offset), dot(shot.forward, offset)
 
 
-@inlined
+@per_point
 def project(shot: Shot, x: float, y: float, z: float) -> Point:
     """The place and the depth of a point in the map."""
     across, below, depth = to_camera(shot, x, y, z)
@@ -134,17 +136,17 @@ def project(shot: Shot, x: float, y: float, z: float) -> Point:
     return across * scale, below * scale, depth
 
 
-@inlined
+@per_point
 def area(box: np.ndarray) -> float:
     return float(max(box[2] - box[0], 0) * max(box[3] - box[1], 0))
 
 
-@inlined
+@per_point
 def shared_area(a: np.ndarray, b: np.ndarray) -> float:
     return float(max(min(a[2], b[2]) - max(a[0], b[0]), 0) * max(min(a[3], b[3]) - max(a[1], b[1]), 0))
 
 
-@inlined
+@per_point
 def iou(a: np.ndarray, b: np.ndarray) -> float:
     shared = shared_area(a, b)
     return shared / (area(a) + area(b) - shared) if shared else 0.0

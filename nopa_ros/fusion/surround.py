@@ -6,7 +6,7 @@ import numpy as np
 
 from nopa_ros.fusion.compiled import inlined
 from nopa_ros.fusion.floor import is_level
-from nopa_ros.fusion.shot import Point, Shot, depth_at, unproject
+from nopa_ros.fusion.shot import Point, Shot, pixel_at, unproject, usable
 
 SIDE_SAMPLES = 10  #: Along each side of a box.
 RING_SAMPLE = np.dtype([(name, "f8") for name in ("u", "v", "depth_m", "x", "y", "z")] + [("free", "?")], align=True)
@@ -29,7 +29,9 @@ def sample_ring(box: np.ndarray, shot: Shot, ring: np.ndarray) -> None:
         across = -_GAP if side < 2 else 1 + _GAP
         right, down = (across, along) if side % 2 == 0 else (along, across)
         sample.u, sample.v = box[0] + right * (box[2] - box[0]), box[1] + down * (box[3] - box[1])
-        sample.depth_m = depth_at(shot, sample.u, sample.v)
+        sample.depth_m = pixel_at(shot, sample.u, sample.v)
+    for sample in ring:
+        sample.depth_m = usable(shot, sample.depth_m)
         sample.x, sample.y, sample.z = unproject(shot, sample.u, sample.v, sample.depth_m)
         sample.free = sample.depth_m > 0
 
@@ -73,8 +75,12 @@ def _set_wall(plane: np.record, a: np.record, b: np.record) -> bool:
 @inlined
 def _find_wall(ring: np.ndarray, plane: np.record) -> bool:
     """Try pairs of samples that lie along one side, or on opposite sides, and keep the plane with the most members."""
-    most, best = _MIN_WALL_SAMPLES - 1, (-1, -1)
+    most, best, free = _MIN_WALL_SAMPLES - 1, (-1, -1), 0
+    for sample in ring:
+        free += sample.free
     for first in range(1, len(ring), 3):
+        if most >= free:
+            break
         for step in (SIDE_SAMPLES // 2, 2 * SIDE_SAMPLES):
             second = (first + step) % len(ring)
             members = _members(plane, ring) if _set_wall(plane, ring[first], ring[second]) else 0

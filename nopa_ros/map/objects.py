@@ -1,5 +1,6 @@
 """The table of objects."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -40,7 +41,7 @@ def join(objects: Objects, kept: int, absorbed: int, together: float = 0.0) -> N
     objects.rows[kept] = tuple(column.merge(our, their, pair) for column, our, their in values)
     for name, column in list_columns(objects.particles.shape[1]).items():
         lists = getattr(objects, name)
-        _as_bytes(lists)[kept] = column.merge(lists[kept], lists[absorbed], pair).view(np.uint8)
+        _whole(lists)[kept] = _whole(column.merge(lists[kept], lists[absorbed], pair)[None])[0]
 
 
 class ObjectTable:
@@ -59,7 +60,8 @@ class ObjectTable:
         return self.arrays["rows"]
 
     def take(self, slots: np.ndarray) -> Objects:
-        return Objects(slots, *(array.take(slots, 0) for array in self.arrays.values()))
+        rows, *lists = self.arrays.values()
+        return Objects(slots, np.frombuffer(_whole(rows).take(slots), ROW), *[array.take(slots, 0) for array in lists])
 
     def slots_near(self, point: Sequence[float], radius_m: float) -> np.ndarray:
         offsets = self.spheres[:, :3] - np.array(point, np.float32)
@@ -77,7 +79,7 @@ class ObjectTable:
     def _grow(self, capacity: int) -> None:
         def grown(array: np.ndarray) -> np.ndarray:
             larger = np.zeros((capacity, *array.shape[1:]), array.dtype)
-            _as_bytes(larger)[: len(array)] = _as_bytes(array)
+            _whole(larger)[: len(array)] = _whole(array)
             return larger
 
         self.arrays = {name: grown(array) for name, array in self.arrays.items()}
@@ -86,16 +88,16 @@ class ObjectTable:
     def put(self, objects: Objects) -> None:
         slots, rows = objects.slots, objects.rows
         for array, values in zip(self.arrays.values(), objects[1:], strict=True):
-            _as_bytes(array)[slots] = _as_bytes(values)
+            _whole(array)[slots] = _whole(values)
         self.alive[slots], self.moves[slots] = True, rows["moves"]
         self.spheres[slots, :3] = rows["centre"]
-        self.spheres[slots, 3] = np.sqrt(np.square(rows["half_size"]).sum(1))
+        self.spheres[slots, 3] = np.hypot.reduce(rows["half_size"], 1)
 
     def remove(self, slot: int) -> None:
         for array in (*self.arrays.values(), self.alive, self.moves, self.spheres):
-            _as_bytes(array)[slot] = 0
+            _whole(array)[slot] = b""  # NumPy pads it with zeros.
 
 
-def _as_bytes(array: np.ndarray) -> np.ndarray:
-    """One row of bytes for each slot. NumPy assigns records field by field, which is many times slower."""
-    return (array[:, None] if array.ndim == 1 else array).view(np.uint8)
+def _whole(array: np.ndarray) -> np.ndarray:
+    """The same memory, as one plain item for each slot. NumPy copies records field by field, which is much slower."""
+    return np.frombuffer(array, f"V{array.itemsize * math.prod(array.shape[1:])}")

@@ -64,7 +64,7 @@ class ParticleMethod:
         matches, alike = parts.associate(seen, known, sights, shot, labels, parts.test)
 
         # Work out what becomes of those objects and of the new ones, on copies.
-        new = int(np.count_nonzero(matches == NEW))
+        new = matches.tolist().count(NEW)
         objects = table.take(np.concatenate([known.slots, table.free_slots(new)])) if new else known
         first_new = len(known.slots), scene.next_id
         detector = DetectorTraits(graph.relations is not None, float(graph.usual_min_score))
@@ -81,7 +81,7 @@ class ParticleMethod:
         change = MapChange(
             keyframe=keyframe,
             reported_labels=seen.detections["label"],
-            without_depth=len(matches) - int(np.count_nonzero(seen.detections["count"])),
+            without_depth=seen.detections["count"].tolist().count(0),
             objects=objects,
             glances=glances_of_detections(graph, objects, targets, shot.keyframe),
             embedding_model=graph.embedding_model,
