@@ -1,5 +1,6 @@
 """Compiles or loads the loops that a map needs, so that no real frame waits for them."""
 
+import gc
 import json
 import os
 import subprocess
@@ -81,4 +82,5 @@ def _compile_for_parent() -> None:
         os._exit(0)
 
     threading.Thread(target=end_with_parent, daemon=True).start()
+    gc.freeze()  # The compiler sets off many collections, and each would go through all that is imported.
     warm_up(load_config(json.loads(sys.argv[1])))

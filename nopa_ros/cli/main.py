@@ -1,6 +1,8 @@
 """The entry point: parses, dispatches, and turns errors into a message and an exit code."""
 
 import argparse
+import atexit
+import gc
 import io
 import logging
 import os
@@ -53,6 +55,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
+    atexit.register(gc.freeze)  # Python would spend half a second of its exit on torch's reference cycles.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # labels may be in any script, and the locale ASCII
     log_to(handler := logging.StreamHandler())
