@@ -24,6 +24,7 @@ from nopa_ros.perception.language.captions import Captions
 from nopa_ros.perception.language.sentences import SentenceEncoder
 from nopa_ros.perception.loading import load_detector
 from nopa_ros.perception.namers.embedder import Embedder, crop
+from nopa_ros.perception.runtime.preprocess import IMAGENET, Preprocessor
 
 Action = Callable[[], object]
 
@@ -166,12 +167,12 @@ def _egtr(config: Config, repeats: int) -> Figures:
         if device.type == "cuda":
             figures[f"RT-DETR-EGTR and fusion{name}, MB reserved"] = torch.cuda.memory_reserved(device) / 2**20
         if not name:
-            default, prepare = detect, detector.prepare
+            default = detect
         del detect, detector
 
     def all_pairs() -> None:
-        logits, _, roles = model(prepare(rgb, model.size))
-        model.head(roles, logits[0].argmax(1))
+        logits, _, roles = model(Preprocessor(IMAGENET, device)([rgb], model.size))
+        model.head(roles, logits.argmax(2))
 
     return figures | _race("RT-DETR-EGTR", all_pairs, {"": default}, repeats)
 

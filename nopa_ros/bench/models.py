@@ -19,6 +19,16 @@ from nopa_ros.config import Config
 _MINILM = {"hidden_size": 384, "num_hidden_layers": 6, "intermediate_size": 1536}
 
 
+def enlivened(model: Any) -> Any:
+    """With the first weights that transformers gives it, a DETR lets an image fade to nothing on its way through."""
+    for name, weight in model.named_parameters():
+        if weight.ndim > 1 and weight.numel():
+            torch.nn.init.normal_(weight, std=weight[0].numel() ** -0.5)
+        elif name.endswith("weight"):  # the gain of a norm
+            torch.nn.init.ones_(weight)
+    return model.eval()
+
+
 def _tokenizer() -> Any:
     """One token for each word, which is about what the real ones give for names."""
     tokenizer = Tokenizer(models.WordLevel({"<pad>": 0, "<word>": 1, "<start>": 2, "<end>": 3}, "<word>"))

@@ -28,7 +28,10 @@ class Picture(NamedTuple):
 
 class Detector(Protocol):
     needs_color: bool
-    description: str
+
+    @property
+    def description(self) -> str:
+        """The model, and what it runs on."""
 
     def detect(self, picture: Picture, config: DetectorConfig) -> SceneGraph2D:
         """May leave out what scores below `config.threshold`. Raises FrameError to skip the frame."""

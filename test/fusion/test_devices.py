@@ -3,24 +3,12 @@
 import numpy as np
 import pytest
 import torch
-import transformers
 from support import content, fuse, scores
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from nopa_ros import load_config
-from nopa_ros.bench.detector import CUDA_VARIANTS, EGTR_CONFIG
-from nopa_ros.bench.models import random_model
 from nopa_ros.fusion import two_stage
 from nopa_ros.fusion.methods import particles
-from nopa_ros.perception.detectors.egtr.model import Egtr
-from nopa_ros.perception.detectors.owl import Owl
-from nopa_ros.perception.namers.embedder import Embedder
-from nopa_ros.perception.runtime.cuda_graphs import CudaGraphRunner, without_waits
-from nopa_ros.perception.runtime.preprocess import dead_leaves
-from nopa_ros.perception.runtime.pretrained import Pretrained
-from nopa_ros.perception.runtime.runner import TorchRunner
-from nopa_ros.perception.runtime.towers import OwlImageTower, PooledEmbedding
 from nopa_ros.simulation.room import Room
 
 cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
@@ -99,64 +87,3 @@ def test_cuda_agrees_with_the_cpu(samples, preset):
     )
     cpu, gpu = both(samples)
     assert scores(gpu, Room(0))["obj_f1"] == pytest.approx(scores(cpu, Room(0))["obj_f1"], abs=5)
-
-
-class Recordable(TorchDispatchMode):
-    """Fails on what a CUDA graph cannot record. On CUDA, a copy into a single element comes from the host."""
-
-    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
-        name = func.overloadpacket.__name__
-        assert name != "_local_scalar_dense" and (name != "copy_" or args[0].ndim), f"{func} waits"
-        result = func(*args, **(kwargs or {}))
-        tensors = [leaf for leaf in tree_leaves((args, result)) if isinstance(leaf, torch.Tensor)]
-        assert all(tensor.is_meta for tensor in tensors), f"{func} uses the host"
-        return result
-
-
-NETWORKS = {
-    "egtr": (lambda: Egtr(EGTR_CONFIG), 640),
-    "owl": (lambda: OwlImageTower(transformers.OwlViTForObjectDetection(transformers.OwlViTConfig())), 576),
-    "siglip": (lambda: PooledEmbedding(transformers.SiglipVisionModel(transformers.SiglipVisionConfig())), 224),
-}
-
-
-@pytest.mark.parametrize("name", NETWORKS)
-@torch.no_grad()
-def test_a_cuda_graph_could_record_the_network(monkeypatch, name):
-    monkeypatch.setenv("TRANSFORMERS_DISABLE_TORCH_CHECK", "0")
-    build, side = NETWORKS[name]
-    with torch.device("meta"):
-        network, pixels = build().eval(), torch.zeros(1, 3, side, side)
-    with without_waits():
-        network(pixels)
-        with Recordable():
-            assert all(output.is_meta for output in network(pixels))
-
-
-@cuda
-@pytest.mark.parametrize("name", NETWORKS)
-@torch.inference_mode()
-def test_a_cuda_graph_follows_its_input(name):
-    (build, side), device = NETWORKS[name], torch.device("cuda")
-    plain = TorchRunner(build().to(device).eval(), device, half=False)
-    replayed = CudaGraphRunner(plain, device)
-    for pixels in torch.randn(3, 1, 3, side, side, device=device):
-        torch.testing.assert_close(replayed(pixels), plain(pixels), atol=1e-3, rtol=1e-3)
-
-
-@cuda
-@pytest.mark.parametrize("settings", [{}, *CUDA_VARIANTS.values()], ids=["plain", *CUDA_VARIANTS])
-@torch.inference_mode()
-def test_the_default_networks_on_cuda_agree_with_the_cpu(settings):
-    pictures = [dead_leaves(480, 640), dead_leaves(480, 640)[::-1]]
-    crops = [pictures[0][start : start + 90, :120] for start in range(0, 300, 60)]  # five, which fill no batch
-
-    def outputs(settings):
-        config = load_config(settings)
-        owl = Owl(Pretrained(random_model("owlvit"), "detector"), torch.device(config.device), config.detector)
-        of_boxes = [owl.look(rgb)[1].cpu().numpy().copy() for rgb in pictures]
-        return np.concatenate(of_boxes), Embedder(config, random_model("siglip")).embed_images(crops)
-
-    expected = outputs({"device": "cpu", "detector.backend": "torch"})
-    for ours, theirs in zip(outputs({"device": "cuda", **settings}), expected, strict=True):
-        assert np.linalg.norm(ours - theirs, axis=1).mean() < 0.05

@@ -1,8 +1,10 @@
 """Any object detector with fixed classes that transformers' Auto classes load."""
 
+from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
@@ -12,7 +14,7 @@ from nopa_ros.config import Config, DetectorConfig
 from nopa_ros.core.device import pick_device
 from nopa_ros.core.graph2d import USUAL_MIN_SCORE, SceneGraph2D
 from nopa_ros.perception.detector import Picture
-from nopa_ros.perception.runtime.backends import make_runner
+from nopa_ros.perception.runtime.network import Network
 from nopa_ros.perception.runtime.preprocess import Preprocessor, Scaling
 from nopa_ros.perception.runtime.pretrained import Pretrained
 from nopa_ros.perception.runtime.recipe import Recipe
@@ -20,30 +22,53 @@ from nopa_ros.perception.runtime.recipe import Recipe
 #: These models take a mask of the padding, and then measure positions in the image. The others measure them in the
 #: whole padded input, as their training boxes were.
 _MASKS_PADDING = ("detr", "conditional_detr", "dab-detr", "deformable_detr", "table-transformer")
+#: Convolutions at the camera's size take several times the memory of a transformer's patches, so batches are short.
+_GPU_BATCHES = (1, 2, 4)
 
 
 class _LogitsAndBoxes(nn.Module):
-    def __init__(self, model: nn.Module) -> None:
+    def __init__(self, model: Any, pad_size: Any) -> None:
         super().__init__()
-        self.model = model
+        self.model, self._masks_padding = model, model.config.model_type in _MASKS_PADDING
+        self._least_size = (pad_size["height"], pad_size["width"]) if pad_size else (0, 0)
 
-    def forward(self, *pixels_and_mask: Tensor) -> tuple[Tensor, Tensor]:
-        output = self.model(*pixels_and_mask)
-        return output.logits, output.pred_boxes
+    def extra_repr(self) -> str:
+        """An export's key is made from this too."""
+        return f"padded to {self._least_size}"
+
+    def _padding(self, height: int, width: int) -> tuple[int, int]:
+        return max(0, self._least_size[0] - height), max(0, self._least_size[1] - width)
+
+    def spans(self, height: int, width: int) -> tuple[float, float]:
+        """How many heights and widths of an input of this size its boxes are measured in."""
+        below, beside = (0, 0) if self._masks_padding else self._padding(height, width)
+        return 1 + below / height, 1 + beside / width
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor]:
+        """(B, Q, C + 4) the logits and the box of each query, in one tensor for one fetch."""
+        below, beside = self._padding(*map(int, pixels.shape[2:]))
+        inputs = [pixels]
+        if below or beside:
+            inputs += [torch.ones_like(pixels[:, 0], dtype=torch.int64)] if self._masks_padding else []
+            inputs = [pad(part, (0, beside, 0, below)) for part in inputs]
+        output = self.model(*inputs)
+        return (torch.cat([output.logits.float(), output.pred_boxes.float()], -1),)
 
 
 class HuggingFaceDetector:
     needs_color = True
 
     def __init__(self, model: Any, processor: Any, config: Config) -> None:
-        device = pick_device(config.device)
-        self._names, self._processor = model.config.id2label, processor
+        self._name, self._labels, self._processor = config.model, model.config.id2label, processor
         self._patch = getattr(model.config, "patch_size", 1)
-        self._pad_size = processor.pad_size if processor.do_pad else None
-        self._masks_padding = model.config.model_type in _MASKS_PADDING
-        self._run = make_runner(Recipe(lambda: _LogitsAndBoxes(model).eval()), device, config.detector)
-        self._prepare = Preprocessor(Scaling.of(processor), device, config.detector)
-        self.description = f"{config.model} on {self._run.description}"
+        self._model = _LogitsAndBoxes(model, processor.pad_size if processor.do_pad else None)
+        prepare = Preprocessor(Scaling.of(processor), pick_device(config.device))
+        self._network = Network(Recipe(self._model.eval), prepare, config.detector, _GPU_BATCHES)
+        self.batch_size = self._network.batch_size
+
+    @property
+    def description(self) -> str:
+        return f"{self._name} on {self._network.description}"
 
     @staticmethod
     def load(config: Config) -> "HuggingFaceDetector":
@@ -63,29 +88,22 @@ class HuggingFaceDetector:
         rows, columns = (max(1, round(side * scale / self._patch)) for side in (height, width))
         return rows * self._patch, columns * self._patch
 
-    def _inputs(self, pixels: Tensor) -> tuple[tuple[Tensor, ...], tuple[float, float]]:
-        """The model's inputs, and how many heights and widths of the image its boxes are measured in."""
-        if not self._pad_size:
-            return (pixels,), (1, 1)
-        height, width = pixels.shape[2:]
-        below, beside = max(0, self._pad_size["height"] - height), max(0, self._pad_size["width"] - width)
-        padding = (0, beside, 0, below)
-        if self._masks_padding:
-            return (pad(pixels, padding), pad(torch.ones_like(pixels[:, 0], dtype=torch.int64), padding)), (1, 1)
-        return (pad(pixels, padding),), (1 + below / height, 1 + beside / width)
-
-    @torch.inference_mode()
     def detect(self, picture: Picture, config: DetectorConfig) -> SceneGraph2D:
-        assert picture.color is not None
-        height, width = picture.color.shape[:2]
-        inputs, (heights, widths) = self._inputs(self._prepare(picture.color, self._input_size(height, width)))
-        logits, boxes = (part.cpu() for part in self._run(*inputs))
-        (found,) = self._processor.post_process_object_detection(
-            SimpleNamespace(logits=logits, pred_boxes=boxes),
+        return self.detect_batch([picture.rgb], config)[0]
+
+    def detect_batch(self, images: Sequence[np.ndarray], config: DetectorConfig) -> list[SceneGraph2D]:
+        height, width = images[0].shape[:2]
+        size = self._input_size(height, width)
+        table, (heights, widths) = torch.from_numpy(self._network(images, size)), self._model.spans(*size)
+        found = self._processor.post_process_object_detection(
+            SimpleNamespace(logits=table[..., :-4], pred_boxes=table[..., -4:]),
             threshold=config.threshold(USUAL_MIN_SCORE),
-            target_sizes=[(height * heights, width * widths)],
+            target_sizes=[(height * heights, width * widths)] * len(images),
         )
-        labels = [self._names.get(label, "N/A") for label in found["labels"].tolist()]
+        return [self._graph(in_image, height, width) for in_image in found]
+
+    def _graph(self, found: dict[str, Tensor], height: int, width: int) -> SceneGraph2D:
+        labels = [self._labels.get(label, "N/A") for label in found["labels"].tolist()]
         corners = found["boxes"].numpy().clip(0, [width, height] * 2)
         graph = SceneGraph2D.of(labels, found["scores"].numpy(), corners)
         in_image = (corners[:, 0] < width) & (corners[:, 1] < height)

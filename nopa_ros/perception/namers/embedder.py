@@ -4,22 +4,20 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import torch
 from torch import nn
 
 from nopa_ros.config import DEFAULT_EMBEDDER, Config
-from nopa_ros.core.device import one_thread, pick_device
+from nopa_ros.core.device import pick_device
 from nopa_ros.perception.language.captions import Captions
-from nopa_ros.perception.runtime.backends import make_runner
 from nopa_ros.perception.runtime.cache import cache_key
+from nopa_ros.perception.runtime.network import Network
 from nopa_ros.perception.runtime.preprocess import Preprocessor, Scaling
 from nopa_ros.perception.runtime.recipe import Recipe
 from nopa_ros.perception.runtime.towers import PooledEmbedding
 
 _CONTEXT = 0.25
-#: A GPU takes crops in batches of these few sizes, since each size may be compiled or recorded on its own. Batches
-#: gain nothing on a CPU.
-_GPU_BATCHES, _CPU_BATCHES = (1, 4, 16), (1,)
+#: On an H100, SigLIP takes 0.96 ms for one crop, 0.18 ms for each of 16, and little less in longer batches.
+_GPU_BATCHES = (1, 4, 16)
 
 
 def with_context(boxes: Sequence[float] | np.ndarray, context: float = _CONTEXT) -> np.ndarray:
@@ -40,13 +38,12 @@ def crop(rgb: np.ndarray, box: Sequence[float] | np.ndarray, context: float = _C
 class Embedder:
     def __init__(self, config: Config, name: str = DEFAULT_EMBEDDER) -> None:
         self.captions = Captions(config.detector, name)
-        self._source, device = self.captions.source, pick_device(config.device)
+        self._source = self.captions.source
         facts = self._source.remembered("images", self._facts)
-        self._side, self._batches = facts["side"], _CPU_BATCHES if device.type == "cpu" else _GPU_BATCHES
-        self.batch_size = self._batches[-1]  #: how many crops it gains from taking at once
-        self._prepare = Preprocessor(Scaling(*facts["scaling"]), device, config.detector)
-        recipe = Recipe(self._tower, cache_key(self._source.key, "image"), self._prepare.sample)
-        self._run = make_runner(recipe, device, config.detector)
+        self._side, prepare = facts["side"], Preprocessor(Scaling(*facts["scaling"]), pick_device(config.device))
+        recipe = Recipe(self._tower, cache_key(self._source.key, "image"), prepare.sample)
+        self._network = Network(recipe, prepare, config.detector, _GPU_BATCHES)
+        self.batch_size = self._network.batch_size  #: how many crops it gains from taking at once
 
     def _facts(self) -> dict[str, Any]:
         side = self._source.part("AutoConfig").vision_config.image_size
@@ -55,14 +52,9 @@ class Embedder:
     def _tower(self) -> nn.Module:
         return PooledEmbedding(self._source.model("SiglipModel").vision_model)
 
-    @torch.inference_mode()
     def embed_images(self, crops: Sequence[np.ndarray]) -> np.ndarray:
         """(N, dimensions) unit vectors for uint8 RGB images of any sizes."""
         embeddings, step = np.empty((len(crops), self.captions.dimensions), np.float32), self.batch_size
         for start in range(0, len(crops), step):
-            pixels = [self._prepare(rgb, (self._side, self._side)) for rgb in crops[start : start + step]]
-            filling = pixels[:1] * min(size - len(pixels) for size in self._batches if size >= len(pixels))
-            with one_thread():
-                batch = torch.cat(pixels + filling)
-            embeddings[start : start + step] = self._run(batch)[0][: len(pixels)].cpu().numpy()
+            embeddings[start : start + step] = self._network(crops[start : start + step], (self._side, self._side))
         return embeddings

@@ -10,7 +10,7 @@ from torch.nn.functional import interpolate
 from nopa_ros.config import Config
 from nopa_ros.core.device import pick_device
 from nopa_ros.core.errors import NopaError
-from nopa_ros.perception.runtime.backends import make_runner
+from nopa_ros.perception.runtime.network import Network, to_host
 from nopa_ros.perception.runtime.preprocess import IMAGENET, Preprocessor
 from nopa_ros.perception.runtime.pretrained import Pretrained
 from nopa_ros.perception.runtime.recipe import Recipe
@@ -33,10 +33,9 @@ class _ImageTower(nn.Module):
 
 class Segmenter:
     def __init__(self, model: Any, config: Config) -> None:
-        self._device, self._side = pick_device(config.device), model.config.prompt_encoder_config.image_size
-        self._model = model.to(self._device).eval()
-        self._prepare = Preprocessor(IMAGENET, self._device, config.detector)
-        self._run = make_runner(Recipe(_ImageTower(model).eval), self._device, config.detector)
+        self._model, self._side = model.eval(), model.config.prompt_encoder_config.image_size
+        prepare = Preprocessor(IMAGENET, pick_device(config.device))
+        self._network = Network(Recipe(_ImageTower(model).eval), prepare, config.detector, batches=(1,))
 
     @staticmethod
     def load(config: Config, name: str = DEFAULT_SEGMENTER) -> "Segmenter":
@@ -51,7 +50,6 @@ class Segmenter:
         layout.vision_config.backbone_feature_sizes = [[INPUT_SIDE // stride] * 2 for stride in _FEATURE_STRIDES]
         return Segmenter(source.model("Sam2Model", config=layout), config)
 
-    @torch.inference_mode()
     def segment(
         self, rgb: np.ndarray, boxes: np.ndarray, size: tuple[int, int] | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -62,15 +60,21 @@ class Segmenter:
         """
         height, width = rgb.shape[:2]
         size = size or (height, width)
-        masks, qualities = np.empty((len(boxes), *size), bool), np.empty(len(boxes), np.float32)
+        masks = np.empty((len(boxes), *size), bool)
         if not len(boxes):
-            return masks, qualities
-        features = list(self._run(self._prepare(rgb, (self._side, self._side))))
-        scaled = np.asarray(boxes) * self._side / [width, height, width, height]
-        prompts = torch.tensor(scaled, dtype=torch.float32, device=self._device)
-        for start in range(0, len(boxes), _BOXES_IN_BATCH):
-            batch = slice(start, start + _BOXES_IN_BATCH)
-            output = self._model(image_embeddings=features, input_boxes=prompts[None, batch], multimask_output=False)
-            logits = interpolate(output.pred_masks[0], size, mode="bilinear")[:, 0]
-            masks[batch], qualities[batch] = (logits > 0).cpu().numpy(), output.iou_scores[0, :, 0].cpu().numpy()
+            return masks, np.empty(0, np.float32)
+        prompts = torch.tensor(np.asarray(boxes) * self._side / [width, height, width, height], dtype=torch.float32)
+
+        def decode(*outputs: Tensor) -> np.ndarray:
+            """Fills `masks`, and gives the qualities. The number of boxes varies, so this small part runs plain."""
+            features, qualities = [output.to(self._model.dtype) for output in outputs], []
+            for start in range(0, len(boxes), _BOXES_IN_BATCH):
+                batch = slice(start, start + _BOXES_IN_BATCH)
+                corners = prompts[None, batch].to(self._network.device)
+                output = self._model(image_embeddings=features, input_boxes=corners, multimask_output=False)
+                masks[batch] = to_host(interpolate(output.pred_masks[0].float(), size, mode="bilinear")[:, 0] > 0)
+                qualities.append(output.iou_scores[..., 0].float())
+            return to_host(torch.cat(qualities, 1))
+
+        (qualities,) = self._network([rgb], (self._side, self._side), decode)
         return masks, qualities

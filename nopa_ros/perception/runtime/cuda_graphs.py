@@ -1,19 +1,26 @@
-"""A network recorded as a CUDA graph for each input size, so that one call launches all of its kernels."""
+"""Work on tensors, recorded as a CUDA graph for each input size, so that one call launches all of its kernels."""
 
+import gc
+import logging
 import os
 import threading
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from nopa_ros.perception.runtime.runner import Runner
+log = logging.getLogger("nopa")
 
-#: cuDNN and cuBLAS choose their kernels and take their memory in the first runs, which a graph cannot record.
-_WARM_UP_RUNS = 3
-#: A process may record only one graph at a time, and the second look has a thread of its own.
-_RECORDING = threading.Lock()
+#: cuDNN, cuBLAS and torch.compile choose their kernels and take their memory in the first runs, which a graph cannot
+#: record.
+_WARM_UP_RUNS = 2
+#: A few cameras need far fewer. The limit is for pictures of ever new sizes, and for settings that keep changing.
+_MAX_RECORDINGS = 32
+#: While one thread records, no other may record, and some versions of torch also refuse to replay.
+_TURN = threading.Lock()
 
 
 class _FillInPlaceOfUpload(TorchFunctionMode):
@@ -29,47 +36,78 @@ class _FillInPlaceOfUpload(TorchFunctionMode):
         return func(*args, **(kwargs or {}))
 
 
-def without_waits() -> TorchFunctionMode:
-    """A context in which transformers' models do not wait for the GPU. Their checks of sizes stay off after it."""
-    os.environ["TRANSFORMERS_DISABLE_TORCH_CHECK"] = "1"
-    return _FillInPlaceOfUpload()
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """The garbage collector might free an old graph, and CUDA would then spoil the one that is being recorded."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 class _Recording(NamedTuple):
     graph: torch.cuda.CUDAGraph
-    inputs: tuple[Tensor, ...]  #: the memory that the graph reads
-    outputs: tuple[Tensor, ...]  #: the memory that it writes
+    inputs: list[Any]  #: the memory that the graph reads
+    outputs: Any  #: the memory that it writes
 
 
-class CudaGraphRunner:
-    """The network must neither wait for the GPU nor upload anything, once it has run at a size."""
+class CudaGraphs:
+    """Call it in inference mode, on a stream that is not the default one.
 
-    def __init__(self, run: Runner, device: torch.device) -> None:
-        self._run, self._device = run, device
-        self._recordings: dict[tuple[torch.Size, ...], _Recording] = {}
-        self.description = f"{run.description.removesuffix(')')}, CUDA graphs)"
+    Its recordings share their working memory, so any call overwrites the outputs of all earlier ones.
+    """
 
-    def _record(self, inputs: tuple[Tensor, ...]) -> _Recording:
-        inputs, graph, stream = tuple(tensor.clone() for tensor in inputs), torch.cuda.CUDAGraph(), torch.cuda.Stream()
-        stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(stream):
-            for _ in range(_WARM_UP_RUNS):
-                self._run(*inputs)
-        torch.cuda.current_stream().wait_stream(stream)
-        # In the default mode, fusion's use of the GPU in another thread would spoil the recording.
-        with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"), without_waits():
-            outputs = self._run(*inputs)
-        return _Recording(graph, inputs, outputs)
+    def __init__(self, is_compiled: bool = False) -> None:
+        """torch.compile makes fills of its own, and would compile again under a mode that its first run lacked."""
+        os.environ["TRANSFORMERS_DISABLE_TORCH_CHECK"] = "1"  # Those checks of sizes wait for the GPU.
+        self._fills = nullcontext if is_compiled else _FillInPlaceOfUpload
+        self._pool = torch.cuda.graph_pool_handle()
+        self._recordings: dict[Hashable, _Recording] = {}
+        self.has_failed = False  #: after a failure, what is not yet recorded runs plain
 
-    @torch.inference_mode()
-    def __call__(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        shapes = tuple(tensor.shape for tensor in inputs)
-        with torch.cuda.device(self._device):
-            if shapes not in self._recordings:
-                with _RECORDING:
-                    self._recordings[shapes] = self._record(inputs)
-            recording = self._recordings[shapes]
-            for fixed, given in zip(recording.inputs, inputs, strict=True):
+    def __call__(self, work: Callable[..., Any], *inputs: Any) -> Any:
+        """`work(*inputs)`. Inputs that are no tensors are constants of the recording, and each value has its own."""
+        key = work, *((given.shape, given.dtype) if isinstance(given, Tensor) else given for given in inputs)
+        if key not in self._recordings and not self.has_failed:
+            self._record(key, work, inputs)
+        if (recording := self._recordings.get(key)) is None:
+            return work(*inputs)
+        for fixed, given in zip(recording.inputs, inputs, strict=True):
+            if isinstance(fixed, Tensor):
                 fixed.copy_(given)
+        with _TURN:
             recording.graph.replay()
         return recording.outputs
+
+    def _record(self, key: Hashable, work: Callable[..., Any], inputs: tuple[Any, ...]) -> None:
+        fixed = [given.clone() if isinstance(given, Tensor) else given for given in inputs]
+        for _ in range(_WARM_UP_RUNS):
+            work(*fixed)
+        graph, stream = torch.cuda.CUDAGraph(), torch.cuda.current_stream()
+        with _TURN, _no_collection():
+            try:
+                # In the default error mode, fusion's use of the GPU in another thread would spoil the recording.
+                with torch.cuda.graph(graph, self._pool, stream, capture_error_mode="thread_local"), self._fills():
+                    outputs = work(*fixed)
+            except Exception as error:  # It has just run plain, so whatever fails now is the recording's fault.
+                reason = str(error.__context__ or error).strip().partition("\n")[0]
+                log.warning("a network cannot be recorded as a CUDA graph (%s); it runs plain, which is slower", reason)
+                self.has_failed = True
+                self._clean_up(graph, stream.device)
+                return
+            self._recordings[key] = _Recording(graph, fixed, outputs)
+            if len(self._recordings) > _MAX_RECORDINGS:
+                del self._recordings[next(iter(self._recordings))]
+
+    def _clean_up(self, spoilt: torch.cuda.CUDAGraph, device: torch.device) -> None:
+        """When CUDA has spoilt a recording, torch's allocator and its random numbers still wait for that to end."""
+        spoilt.reset()
+        with suppress(RuntimeError, AttributeError):  # From torch 2.14 on, `reset` has done it.
+            torch._C._cuda_endAllocateToPool(device.index, self._pool)
+        harmless, mark = torch.cuda.CUDAGraph(), torch.zeros(1, device=device)
+        harmless.capture_begin(capture_error_mode="thread_local")
+        mark.zero_()
+        harmless.capture_end()

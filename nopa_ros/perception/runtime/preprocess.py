@@ -1,6 +1,7 @@
-"""An RGB image as a network's input, prepared on the device, and the network's boxes back in its pixels."""
+"""RGB images as a network's input, prepared on the device, and the network's boxes back in their pixels."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import cv2
@@ -9,7 +10,6 @@ import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
 
-from nopa_ros.config import DetectorConfig
 from nopa_ros.core.device import one_thread
 
 _LEAVES, _LEAST_LEAF_PX, _LARGEST_LEAF_PX = 3000, 8, 200
@@ -33,9 +33,10 @@ IMAGENET = Scaling((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 
 
 def pixel_corners(boxes: Tensor, height: int, width: int) -> Tensor:
-    """(N, 4) x1, y1, x2, y2 in pixels, from a network's centres and sizes, which run from 0 to 1."""
-    centres, sizes = boxes.chunk(2, dim=-1)
-    return torch.cat([centres - sizes / 2, centres + sizes / 2], -1) * boxes.new_tensor([width, height] * 2)
+    """(..., 4) x1, y1, x2, y2 in pixels, from a network's centres and sizes, which run from 0 to 1."""
+    x, y, across, down = boxes.unbind(-1)
+    left, right, top, bottom = x - across / 2, x + across / 2, y - down / 2, y + down / 2
+    return torch.stack([left * width, top * height, right * width, bottom * height], -1)
 
 
 def dead_leaves(height: int, width: int) -> np.ndarray:
@@ -53,24 +54,28 @@ def dead_leaves(height: int, width: int) -> np.ndarray:
 
 
 class Preprocessor:
-    def __init__(self, scaling: Scaling, device: torch.device, config: DetectorConfig) -> None:
-        self._device = device
-        self._pins = device.type == "cuda" and config.backend in ("cuda_graphs", "compile")
-        mean, std = (torch.tensor(list(values), device=device).view(1, -1, 1, 1) for values in scaling[:2])
-        self._gain, self._offset = scaling.scale / std, -mean / std
+    def __init__(self, scaling: Scaling, device: torch.device) -> None:
+        self.device = device
+        mean, std = (torch.tensor(list(values)).view(1, -1, 1, 1) for values in scaling[:2])
+        self._gain, self._offset = (scaling.scale / std).to(device), (-mean / std).to(device)
+
+    def _alike(self, images: Sequence[np.ndarray], size: tuple[int, int]) -> Tensor:
+        """Images of one size cross to the device together, and as bytes, which are a quarter of their floats."""
+        # Torch keeps a pinned block from reuse until its copy is done, so nothing need wait for that.
+        pixels = torch.empty(len(images), *images[0].shape, dtype=torch.uint8, pin_memory=self.device.type == "cuda")
+        np.stack(images, out=pixels.numpy())
+        pixels = pixels.to(self.device, non_blocking=True).permute(0, 3, 1, 2)
+        if pixels.shape[2:] != size:
+            pixels = interpolate(pixels.float(), size, mode="bilinear", antialias=True).round_()
+        return torch.addcmul(self._offset, pixels, self._gain)
 
     @one_thread()
-    def __call__(self, rgb: np.ndarray, size: tuple[int, int]) -> Tensor:
-        """(1, 3, height, width) float32. The image crosses to the device as bytes, a quarter of the size."""
-        pixels = torch.from_numpy(np.require(rgb, requirements=["C", "W"]))
-        if self._pins:  # Torch keeps the pinned block from reuse until the copy is done, so nothing need wait for it.
-            pixels = pixels.pin_memory()
-        pixels = pixels.to(self._device, non_blocking=self._pins).permute(2, 0, 1)[None]
-        if rgb.shape[:2] != size:
-            pixels = interpolate(pixels.float(), size, mode="bilinear", antialias=True).round_()
-        return torch.addcmul(self._offset, pixels, self._gain).contiguous()
+    def __call__(self, images: Sequence[np.ndarray], size: tuple[int, int]) -> Tensor:
+        """(B, 3, height, width) float32, from uint8 images of any sizes."""
+        parts = [self._alike(list(alike), size) for _, alike in groupby(images, np.shape)]
+        return (torch.cat(parts) if len(parts) > 1 else parts[0]).contiguous()
 
     def sample(self, shape: tuple[int, ...]) -> np.ndarray:
         """A typical input of the shape (1, 3, height, width)."""
         *_, height, width = shape
-        return self(dead_leaves(height, width), (height, width)).cpu().numpy()
+        return self([dead_leaves(height, width)], (height, width)).cpu().numpy()

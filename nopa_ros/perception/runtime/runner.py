@@ -1,24 +1,13 @@
-"""What runs a network on tensors, and the plain way to do it."""
-
-from typing import TYPE_CHECKING, Protocol
+"""Plain torch, with a model's weights as they are."""
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-if TYPE_CHECKING:
-    from nopa_ros.perception.runtime.backends import ArrayRunner
-
-
-class Runner(Protocol):
-    description: str
-
-    def __call__(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        """float32 outputs, valid until the next call."""
-
 
 class TorchRunner:
     def __init__(self, model: nn.Module, device: torch.device, half: bool) -> None:
+        """With `half`, autocast runs in 16 bits what bears them. The outputs are float32."""
         self._model, self._device, self._half = model, device, half
         self._dtype = torch.float16 if device.type == "cuda" else torch.bfloat16
         self.description = f"{device} (torch, {str(self._dtype).removeprefix('torch.') if half else 'float32'})"
@@ -26,16 +15,6 @@ class TorchRunner:
     def __call__(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         with torch.autocast(self._device.type, self._dtype, enabled=self._half, cache_enabled=False):
             return tuple(output.float() for output in self._model(*inputs))
-
-
-class OnTensors:
-    """A runner of arrays as one of tensors."""
-
-    def __init__(self, run: "ArrayRunner") -> None:
-        self._run, self.description = run, run.description
-
-    def __call__(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        return tuple(map(torch.from_numpy, self._run(*(tensor.numpy() for tensor in inputs))))
 
 
 class OnArrays:

@@ -15,7 +15,7 @@ class PooledEmbedding(nn.Module):
         self.tower, self.projection = tower, projection or nn.Identity()
 
     def forward(self, batch: Tensor) -> tuple[Tensor]:
-        return (normalize(self.projection(self.tower(batch).pooler_output), dim=1),)
+        return (normalize(self.projection(self.tower(batch).pooler_output).float(), dim=1),)
 
 
 class MeanEmbedding(nn.Module):
@@ -35,23 +35,28 @@ def owl_text_tower(model: Any) -> nn.Module:
 
 
 class OwlImageTower(nn.Module):
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, size: tuple[int, int]) -> None:
+        """Changes `model` to take only images of this height and width.
+
+        transformers would resize the position embeddings for every image, which on a GPU is most of the time.
+        """
         super().__init__()
-        getattr(model, model.config.model_type).text_model = None  # It would only take up the device's memory.
+        towers = getattr(model, model.config.model_type)
+        towers.text_model = None  # It would only take up the device's memory.
+        embeddings = towers.vision_model.embeddings
+        model.num_patches_height, model.num_patches_width = rows, columns = [s // embeddings.patch_size for s in size]
+        tokens = torch.empty(1, 1 + rows * columns, embeddings.embed_dim)
+        (positions,) = embeddings.interpolate_pos_encoding(tokens, *size)
+        embeddings.position_embedding = nn.Embedding.from_pretrained(positions.detach())
+        embeddings.position_ids = torch.arange(len(positions))[None]
+        model.box_bias = model.compute_box_bias(rows, columns)
         self.model = model
-        self._box_biases: dict[tuple[int, int], Tensor] = {}
 
-    def _box_bias(self, grid: Tensor) -> Tensor:
-        """Kept, since transformers would upload it for each image, which a CUDA graph cannot record."""
-        size = int(grid.shape[1]), int(grid.shape[2])
-        if size not in self._box_biases:
-            self._box_biases[size] = self.model.compute_box_bias(*size).to(grid.device)
-        return self._box_biases[size]
-
-    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """For each of P patches: (P, 4) a box, (P, E) its unit embedding, and (P, 1) its logits' shift and scale."""
-        grid, _ = self.model.image_embedder(pixels, interpolate_pos_encoding=True)
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """For P patches: (B, P, 4) their boxes, (B, P, E) unit embeddings, and (B, P, 2) logits' shifts and scales."""
+        grid, _ = self.model.image_embedder(pixels)
         patches, head = grid.flatten(1, 2), self.model.class_head
-        boxes = torch.sigmoid(self.model.box_head(patches) + self._box_bias(grid))
-        embeddings = normalize(head.dense0(patches), dim=2)
-        return boxes[0], embeddings[0], head.logit_shift(patches)[0], head.elu(head.logit_scale(patches))[0] + 1
+        # Float16 has only 2048 steps across an image, so the last operations are in float32.
+        boxes = torch.sigmoid(self.model.box_head(patches).float() + self.model.box_bias.float())
+        shift, scale = head.logit_shift(patches).float(), head.elu(head.logit_scale(patches).float()) + 1
+        return boxes, normalize(head.dense0(patches).float(), dim=2), torch.cat([shift, scale], 2)

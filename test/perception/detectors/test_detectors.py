@@ -7,18 +7,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 from perception.pictures import smooth_image
 from perception.pretend_gpu import CUDA, PretendGpu
+from perception.tiny_models import GUIDE, tiny_model
 from support import need
 from torchvision.ops import box_convert, box_iou
 
 from nopa_ros import NopaError, Picture, Relation2D, SceneGraph2D, load_config, load_detector, open_source
 from nopa_ros.core.errors import FrameError
 from nopa_ros.perception.detector import select
-from nopa_ros.perception.detectors import huggingface
 from nopa_ros.perception.detectors.recorded import RecordedDetector, detections_line
 
 DETR = "facebook/detr-resnet-50"
@@ -99,29 +98,6 @@ def test_threshold_class_lists_and_relation_limit():
     assert select(graph, load_config({"detector.allow": "cup, cat"}).detector).labels == ["Cup"]
 
 
-def tiny_model(family, folder, **processing):
-    torch.manual_seed(0)
-    small = {"num_labels": 3, "encoder_layers": 1, "decoder_layers": 1, "num_queries": 10}
-    if family == "detr":
-        backbone = transformers.ResNetConfig(
-            hidden_sizes=[8] * 4, embedding_size=8, depths=[1] * 4, out_features=["stage4"]
-        )
-        model = transformers.DetrForObjectDetection(transformers.DetrConfig(backbone_config=backbone, **small))
-        processor = transformers.DetrImageProcessor(**processing)
-    elif family == "yolos":
-        config = transformers.YolosConfig(
-            hidden_size=24, num_hidden_layers=1, intermediate_size=8, num_detection_tokens=10, num_labels=3
-        )
-        model, processor = transformers.YolosForObjectDetection(config), transformers.YolosImageProcessor(**processing)
-    else:
-        backbone = transformers.RTDetrResNetConfig(depths=[1] * 4, out_indices=[2, 3, 4])
-        model = transformers.RTDetrForObjectDetection(transformers.RTDetrConfig(backbone_config=backbone, **small))
-        processor = transformers.RTDetrImageProcessor(**{"size": {"height": 96, "width": 128}, **processing})
-    model.save_pretrained(folder)
-    processor.save_pretrained(folder)
-    return model.eval(), processor
-
-
 @pytest.mark.parametrize("family", ["detr", "yolos", "rt_detr"])
 @torch.inference_mode()
 def test_any_auto_class_detector_matches_stock_transformers(tmp_path, family):
@@ -138,9 +114,6 @@ def test_any_auto_class_detector_matches_stock_transformers(tmp_path, family):
     np.testing.assert_allclose(
         np.sort(graph.boxes, 0), np.sort(stock["boxes"].numpy().clip(0, [128, 96] * 2), 0), atol=0.05
     )
-
-
-GUIDE = {"size": {"max_height": 128, "max_width": 128}, "do_pad": True, "pad_size": {"height": 128, "width": 128}}
 
 
 @pytest.mark.parametrize(
@@ -168,16 +141,6 @@ def test_detectors_fine_tuned_by_the_guide_give_right_boxes_at_any_size(tmp_path
         assert in_image.any()
         np.testing.assert_allclose(graph.scores, stock["scores"][in_image], atol=2e-3)
         np.testing.assert_allclose(np.sort(graph.boxes, 0), np.sort(boxes[in_image], 0), atol=0.5)
-
-
-@pytest.mark.parametrize(("family", "processing"), [("detr", {}), ("detr", GUIDE), ("yolos", GUIDE), ("rt_detr", {})])
-def test_no_operation_mixes_devices(tmp_path, monkeypatch, family, processing):
-    tiny_model(family, tmp_path, **processing)
-    config = load_config({"model": str(tmp_path), "detector.min_score": 0, "detector.backend": "torch"})
-    monkeypatch.setattr(huggingface, "pick_device", lambda _: CUDA)
-    with PretendGpu() as gpu:
-        graph = load_detector(config).detect(Picture(smooth_image(60, 80), 0, 0), config.detector)
-    assert graph.labels and gpu.operations > 50
 
 
 def test_the_pretend_gpu_refuses_what_cuda_refuses():

@@ -7,12 +7,11 @@ import zlib
 import numpy as np
 import pytest
 import torch
-from perception.pretend_gpu import CUDA, PretendGpu
+from perception.pretend_gpu import PretendGpu
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from nopa_ros import NopaError, Picture, load_config, load_detector
-from nopa_ros.perception.detectors.egtr import detector as egtr_detector
 from nopa_ros.perception.detectors.egtr.detector import load_model
 from nopa_ros.perception.detectors.egtr.labels import VOCABULARIES
 from nopa_ros.perception.detectors.egtr.model import Egtr
@@ -51,13 +50,13 @@ def full_model(folder):
 def test_golden_outputs(data, name):
     folder = data / "egtr" / name
     model, golden = load_model(folder) if name == "tiny" else full_model(folder), np.load(folder / "golden.npz")
-    pixels = Preprocessor(IMAGENET, torch.device("cpu"), load_config().detector)(golden["image_rgb"], model.size)
+    pixels = Preprocessor(IMAGENET, torch.device("cpu"))([golden["image_rgb"]], model.size)
     np.testing.assert_allclose(pixels[0], golden["pixel_values"].reshape(pixels.shape[1:]), atol=1e-5)
     (logits,), (boxes,), roles = model(pixels)
     true_boxes, kept = golden["pred_boxes"].reshape(-1, 4), golden["pred_rel"].shape[-2]
     order = linear_sum_assignment(cdist(true_boxes, boxes))[1]  # near ties may swap late queries
     assert order[:kept].tolist() == list(range(kept))
-    predicates, connected = model.head(roles[:kept], logits[:kept].argmax(1))
+    predicates, connected = model.head(roles[:, :kept], logits[None, :kept].argmax(2))
     for key, ours in {
         "logits": logits[order],
         "pred_boxes": boxes[order],
@@ -67,13 +66,14 @@ def test_golden_outputs(data, name):
         np.testing.assert_allclose(ours, golden[key].reshape(ours.shape), rtol=0, atol=1e-4, err_msg=key)
 
 
-def test_no_operation_mixes_devices(data, monkeypatch):
-    config = load_config({"model": str(data / "egtr/tiny"), "detector.min_score": 0, **TORCH})
-    picture = Picture(np.load(data / "egtr/tiny/golden.npz")["image_rgb"], 0, 0)
-    monkeypatch.setattr(egtr_detector, "pick_device", lambda _: CUDA)
-    with PretendGpu() as gpu:
-        graph = load_detector(config).detect(picture, config.detector)
-    assert graph.relations and gpu.operations > 50
+def test_float16_on_a_gpu_keeps_the_golden_boxes(data, caplog):
+    config = load_config({"model": str(data / "egtr/tiny"), "detector.min_score": 0, "device": "cuda"})
+    golden = np.load(data / "egtr/tiny/golden.npz")
+    with PretendGpu():
+        graph = load_detector(config).detect(Picture(golden["image_rgb"], 0, 0), config.detector)
+    centres, sizes = np.hsplit(golden["pred_boxes"].reshape(30, 4), 2)
+    errors_px = cdist(96 * np.hstack([centres - sizes / 2, centres + sizes / 2]).clip(0, 1), graph.boxes, "chebyshev")
+    assert (errors_px.min(1) < 0.5).mean() >= 0.9 and len(graph.relations) == 20 and not caplog.text
 
 
 def test_the_visual_genome_checkpoint_loads_with_its_names(data):

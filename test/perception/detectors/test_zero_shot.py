@@ -1,16 +1,15 @@
 """Small models with random weights against transformers' own processors, and the real OWL-ViT on real frames."""
 
-import string
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 import torch
-import transformers
 from damage import DAMAGES
 from perception.pictures import smooth_image
 from perception.pretend_gpu import CUDA, PretendGpu
+from perception.tiny_models import NAMES, save_tiny
 from support import ROOT, need
 from torchvision.ops import box_iou, clip_boxes_to_image
 
@@ -18,14 +17,11 @@ from nopa_ros import NopaError, Picture, load_config, load_detector, open_source
 from nopa_ros.core.cache import is_intact
 from nopa_ros.core.vocabulary import Term, Vocabulary, default_vocabulary, load_vocabulary
 from nopa_ros.perception.detectors import zero_shot
-from nopa_ros.perception.detectors.zero_shot import FAMILIES, distinct_detections
+from nopa_ros.perception.detectors.zero_shot import FAMILIES
 from nopa_ros.perception.language.prompts import TEMPLATES
 from nopa_ros.perception.language.texts import TextEncoder
 from nopa_ros.perception.runtime.pretrained import Pretrained
 
-NAMES = ["cup", "door", "lamp"]
-SMALL = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
-SWIN = {"model_type": "swin", "embed_dim": 8, "depths": [1] * 4, "num_heads": [1] * 4, "out_indices": [2, 3, 4]}
 SETTINGS = {"device": "cpu", "detector.min_score": 0, "detector.backend": "torch", "detector.half_precision": "off"}
 
 
@@ -33,56 +29,10 @@ def plain(names):
     return Vocabulary(Term(name, name) for name in names)
 
 
-def clip_tokenizer():
-    letters = [letter + end for letter in string.ascii_lowercase + "!,." for end in ("", "</w>")]
-    tokens = [*letters, "<|startoftext|>", "<|endoftext|>"]
-    return transformers.CLIPTokenizer({token: i for i, token in enumerate(tokens)}, [], model_max_length=32)
-
-
-def tiny_owl(family):
-    prefix = {"owlvit": "OwlViT", "owlv2": "Owlv2"}[family]
-    vision = {**SMALL, "image_size": 64, "patch_size": 8}
-    text = {**SMALL, "vocab_size": 64, "max_position_embeddings": 32}
-    config = transformers.AutoConfig.for_model(family, vision_config=vision, text_config=text, projection_dim=32)
-    images = getattr(transformers, f"{prefix}ImageProcessor")(size={"height": 64, "width": 64}, resample=2)
-    return config, getattr(transformers, f"{prefix}Processor")(images, clip_tokenizer())
-
-
-def tiny_dino(family):
-    # The model knows BERT's separators by their numbers.
-    words = {0: "[PAD]", 100: "[UNK]", 101: "[CLS]", 102: "[SEP]", 1012: ".", **dict(enumerate([*NAMES, "table"], 200))}
-    tokenizer = transformers.BertTokenizer({words.get(i, f"[unused{i}]"): i for i in range(1030)})
-    layers = {"encoder_layers": 1, "decoder_layers": 2, "encoder_ffn_dim": 32, "decoder_ffn_dim": 32, "d_model": 32}
-    text = {"model_type": "bert", **SMALL, "vocab_size": 1030}
-    config = transformers.AutoConfig.for_model(
-        family, backbone_config=dict(SWIN), text_config=text, num_queries=12, max_text_len=8, **layers
-    )
-    images = transformers.GroundingDinoImageProcessor(size={"shortest_edge": 96, "longest_edge": 160})
-    return config, transformers.GroundingDinoProcessor(images, tokenizer)
-
-
-def tiny_omdet(_family):
-    config = transformers.OmDetTurboConfig(
-        text_config={"model_type": "clip_text_model", **SMALL, "vocab_size": 64, "hidden_size": 512},
-        backbone_config={"model_type": "resnet", "hidden_sizes": [8] * 4, "depths": [1] * 4, "out_indices": [2, 3, 4]},
-        **{"encoder_in_channels": [8] * 3, "decoder_num_layers": 1, "num_queries": 12},
-        apply_layernorm_after_vision_backbone=False,
-    )
-    images = transformers.DetrImageProcessor(size={"height": 96, "width": 96}, do_pad=False)
-    return config, transformers.OmDetTurboProcessor(images, clip_tokenizer())
-
-
 @pytest.fixture(scope="module")
 def tiny(tmp_path_factory):
     def make(family, **settings):
-        torch.manual_seed(0)
-        build = tiny_owl if "owl" in family else tiny_dino if "dino" in family else tiny_omdet
-        layout, processor = build(family)
-        model = transformers.AutoModelForZeroShotObjectDetection.from_config(layout).eval()
-        for weight in model.parameters() if "owl" in family else ():  # Its own start gives only scores of 0 and 1.
-            torch.nn.init.normal_(weight, std=0.15 if weight.ndim > 1 else 0.7)
-        model.save_pretrained(folder := tmp_path_factory.mktemp(family))
-        processor.save_pretrained(folder)
+        model, processor = save_tiny(family, folder := tmp_path_factory.mktemp(family))
         return model, processor, load_config({**SETTINGS, "model": str(folder), **settings})
 
     return make
@@ -143,7 +93,7 @@ def test_grounding_dino_matches_stock_transformers_beyond_its_token_limit(tiny, 
 
 def test_grounding_dino_gets_every_name_once_and_refuses_one_that_cannot_fit(tiny):
     _, processor, config = tiny("grounding-dino")
-    network = FAMILIES["grounding-dino"].network(
+    network = FAMILIES["grounding-dino"].finder(
         Pretrained(config.model, "detector"), torch.device("cpu"), config.detector
     )
     captions = network.prompt(plain(["table lamp", "cup", "door. lamp", "table"]).terms)
@@ -164,7 +114,7 @@ def test_omdet_matches_stock_transformers(tiny):
     assert_among_stock(graph, stock["boxes"], stock["scores"], stock["text_labels"], (60, 90))
 
 
-@pytest.mark.parametrize("family", ["owlvit", "owlv2", "grounding-dino", "omdet-turbo"])
+@pytest.mark.parametrize("family", ["grounding-dino", "omdet-turbo"])
 def test_no_operation_mixes_devices(tiny, monkeypatch, tmp_path, family):
     *_, config = tiny(family)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
@@ -227,26 +177,6 @@ print(detector.detect(Picture(np.full((48, 64, 3), 90, np.uint8), 0, 0), config.
     model.class_head.logit_shift.bias.data -= 1
     model.save_pretrained(config.model)
     assert best_score() < first - 0.01
-
-
-def test_doubles_and_background_are_dropped():
-    terms = default_vocabulary().terms
-    proposals = [
-        ("chair", 0.5, [0, 0, 40, 40]),
-        ("stool", 0.4, [0, 0, 40, 25]),  # of the chair's kind
-        ("cushion", 0.3, [0, 0, 40, 25]),
-        ("toilet", 0.45, [0, 0, 40, 38]),  # the chair's own box
-        ("wall", 0.6, [50, 0, 100, 50]),
-        ("door", 0.2, [50, 0, 99, 50]),  # the wall's own box
-        ("cup", 0.09, [0, 60, 10, 70]),
-        ("lamp", 0.2, [90, 70, 120, 90]),
-        ("tv", 0.9, [0, 85, 20, 95]),  # in the padding
-    ]
-    labels, scores, boxes = zip(*proposals, strict=True)
-    names = np.array([terms.index(default_vocabulary().find(label)) for label in labels])
-    graph = distinct_detections(np.array(boxes, float), np.array(scores), names, terms, (80, 100), 0.1)
-    assert graph.labels == ["chair", "cushion", "lamp"] and graph.boxes[2].tolist() == [90, 70, 100, 80]
-    assert not distinct_detections(np.array(boxes, float), np.array(scores), names, terms, (80, 100), 1).labels
 
 
 def test_owl_vit_finds_the_furniture_that_detr_is_sure_of(data):

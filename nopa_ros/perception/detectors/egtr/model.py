@@ -31,21 +31,22 @@ class RelationHead(nn.Module):
         )
 
     def roles(self, queries: list[Tensor], keys: list[Tensor], hidden: Tensor) -> Tensor:
-        """(Q, 2, L + 1, width): each query as a subject and as an object, at each layer and at the output."""
+        """(B, Q, 2, L + 1, width): each query as a subject and as an object, at each layer and at the output."""
         subjects = [*(proj(x) for proj, x in zip(self.proj_q, queries, strict=True)), self.final_sub_proj(hidden)]
         objects = [*(proj(x) for proj, x in zip(self.proj_k, keys, strict=True)), self.final_obj_proj(hidden)]
-        return torch.stack([torch.stack(subjects, 1), torch.stack(objects, 1)], 1)
+        return torch.stack([torch.stack(subjects, 2), torch.stack(objects, 2)], 2)
 
     def forward(self, roles: Tensor, classes: Tensor) -> tuple[Tensor, Tensor]:
-        """(K, K, R) predicate and (K, K, 1) connectivity probabilities. Pairs are independent, so any K queries do."""
-        subjects, objects = roles.unbind(1)
+        """(B, K, K, R) predicate and (B, K, K, 1) connectivity probabilities. Pairs are independent, so any K do."""
+        subjects, objects = roles.to(self.triplet_dist.dtype).unbind(2)
         subject_gate, object_gate = self.rel_predictor_gate.weight[0].chunk(2)
-        gates = ((subjects @ subject_gate)[:, None] + objects @ object_gate + self.rel_predictor_gate.bias).sigmoid()
+        gates = (subjects @ subject_gate)[:, :, None] + (objects @ object_gate)[:, None] + self.rel_predictor_gate.bias
+        gates = gates.sigmoid()
         pairs = torch.cat(
-            [torch.einsum("ijl,ilw->ijw", gates, subjects), torch.einsum("ijl,jlw->ijw", gates, objects)], 2
+            [torch.einsum("bijl,bilw->bijw", gates, subjects), torch.einsum("bijl,bjlw->bijw", gates, objects)], -1
         )
-        logits = self.rel_predictor(pairs) + self.triplet_dist[classes[:, None], classes]
-        return logits.sigmoid(), self.connectivity_layer(pairs).sigmoid()
+        logits = self.rel_predictor(pairs) + self.triplet_dist[classes[:, :, None], classes[:, None]]
+        return logits.float().sigmoid(), self.connectivity_layer(pairs).float().sigmoid()
 
 
 class Egtr(nn.Module):
@@ -58,10 +59,10 @@ class Egtr(nn.Module):
         self.head = RelationHead(config["d_model"], layers, *self.counts, config["use_freq_bias"])
 
     def forward(self, pixel_values: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """(1, Q, C) logits, (1, Q, 4) boxes as centre and size from 0 to 1, and the roles for the head."""
+        """(B, Q, C) logits, (B, Q, 4) boxes as centre and size from 0 to 1, and the roles for the head."""
         taps: list[Tensor] = []
         hooks = [
-            projection.register_forward_hook(lambda _module, _inputs, output: taps.append(output[0]))
+            projection.register_forward_hook(lambda _module, _inputs, output: taps.append(output))
             for layer in self.detector.model.decoder.layers
             for projection in (layer.self_attn.q_proj, layer.self_attn.k_proj)
         ]
@@ -70,4 +71,4 @@ class Egtr(nn.Module):
         finally:
             for hook in hooks:
                 hook.remove()
-        return output.logits, output.pred_boxes, self.head.roles(taps[0::2], taps[1::2], output.last_hidden_state[0])
+        return output.logits, output.pred_boxes, self.head.roles(taps[0::2], taps[1::2], output.last_hidden_state)
