@@ -40,6 +40,10 @@ class Term:
     flat: bool = False
     background: bool = False  #: looked for so that it is not taken for something else, and never reported
 
+    def __hash__(self) -> int:
+        """Votes are counted by term, and hashing every field would be much of that work."""
+        return hash(self.name)
+
     def is_part_of(self, whole: "Term") -> bool:
         return whole.name in self.part_of or whole.kind in self.part_of
 
@@ -55,9 +59,10 @@ def _key(text: str) -> str:
     return re.sub(r"[ _-]", "", _tidy(text))
 
 
-def _singulars(key: str) -> list[str]:
+@lru_cache(maxsize=MAX_LABELS)
+def _singulars(key: str) -> tuple[str, ...]:
     """Every word that `key` could be the plural of."""
-    return [key.removesuffix(plural) + singular for plural, singular in _PLURALS if key.endswith(plural)]
+    return tuple(key.removesuffix(plural) + singular for plural, singular in _PLURALS if key.endswith(plural))
 
 
 def plurals(word: str) -> list[str]:

@@ -3,13 +3,14 @@
 import heapq
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from nopa_ros.core.look import LookRequest
 from nopa_ros.map.looks import MAX_GLANCES, Appearance
 from nopa_ros.map.scene_map import SceneMap
 from nopa_ros.map.turnover import VERSION, Turnover, versions_of
 from nopa_ros.naming.belief import is_guessed
-from nopa_ros.naming.describing import describe
+from nopa_ros.naming.describing import verdict_on
 
 _ENOUGH_PIXELS = 160  # Across a box. The slow models see no more detail than about this.
 _CUT_OFF_LOSS = 0.15  # Of a view's quality, for each side at which the object is cut off.
@@ -33,36 +34,37 @@ def view_qualities(rows: np.ndarray, views: np.ndarray) -> np.ndarray:
     return np.asarray(np.sqrt(views["score"] * detail) * wholeness * (views["keyframe"] > 0))
 
 
-def _best_unasked(views: np.ndarray, qualities: np.ndarray, appearance: Appearance) -> list[tuple[int, int]]:
-    """The views to ask for, each with the number of looks that the object will have had before it."""
-    had = [glance.quality for glance in appearance.glances if glance.names or glance.photo]
-    asked = np.isin(views["keyframe"], appearance.asked)
-    same_place = np.linalg.norm(views["origin"][:, None] - views["origin"], axis=-1) < _SAME_PLACE_M
-    taken, wanted = asked.copy(), list[tuple[int, int]]()
-    while len(wanted) < MAX_GLANCES:
-        worth = qualities * ~taken * np.where(same_place[taken].any(0), _SAME_PLACE_SHARE, 1)
-        best, looks = int(worth.argmax()), len(had) + len(wanted)
-        if worth[best] <= (0 if looks < MAX_GLANCES else np.inf if wanted else _CLEARLY_BETTER * min(had)):
+def _nearest_m(origins: np.ndarray, taken: np.ndarray) -> np.ndarray:
+    """(V,) from each view to the nearest of those that are `taken`."""
+    return np.asarray(cdist(origins, origins[taken]).min(1, initial=np.inf))
+
+
+def _best_unasked(origins: np.ndarray, qualities: np.ndarray, asked: np.ndarray, had: list[float]) -> list[int]:
+    """The views to ask for, in order. `had` holds the qualities of the looks so far."""
+    least_worth = 0 if len(had) < MAX_GLANCES else _CLEARLY_BETTER * min(had)
+    taken, wanted = asked.copy(), []
+    for _ in range(max(MAX_GLANCES - len(had), 1)):
+        worth = qualities * ~taken * np.where(_nearest_m(origins, taken) < _SAME_PLACE_M, _SAME_PLACE_SHARE, 1)
+        if worth[best := int(worth.argmax())] <= least_worth:
             break
         taken[best] = True
-        wanted.append((best, looks))
+        wanted.append(best)
     return wanted
 
 
 def _next_for_guess(
-    views: np.ndarray, qualities: np.ndarray, appearance: Appearance, score: float, min_score: float
-) -> list[tuple[int, int]]:
+    origins: np.ndarray, qualities: np.ndarray, asked: np.ndarray, had: list[float], score: float, min_score: float
+) -> list[int]:
     """As `_best_unasked`, but one view at a time, since each answer may settle the matter."""
-    had = [glance.quality for glance in appearance.glances if glance.names or glance.photo]
-    asked = np.isin(views["keyframe"], appearance.asked)
+    unasked = qualities * ~asked
     if len(had) < len(_IN_DOUBT) and _IN_DOUBT[len(had)][0] * min_score <= score < _IN_DOUBT[len(had)][1]:
-        distances_m = np.linalg.norm(views["origin"][:, None] - views["origin"][asked], axis=-1)
-        repeats = (distances_m < _SAME_PICTURE_M).any(1) & bool(had)
-        if wanted := _best_unasked(views, qualities * (asked | ~repeats), appearance)[:1]:
-            return wanted
-    best = int((qualities * ~asked).argmax())
-    better_photo = had and score >= min_score and not asked[best] and qualities[best] > _CLEARLY_BETTER * max(had)
-    return [(best, len(had))] if better_photo else []
+        nearest_m = _nearest_m(origins, asked)
+        repeats = (nearest_m < _SAME_PICTURE_M) & bool(had)
+        worth = unasked * ~repeats * np.where(nearest_m < _SAME_PLACE_M, _SAME_PLACE_SHARE, 1)
+        if worth.any():
+            return [int(worth.argmax())]
+    better_photo = had and score >= min_score and unasked.max() > _CLEARLY_BETTER * max(had)
+    return [int(unasked.argmax())] if better_photo else []
 
 
 class WantedLooks:
@@ -76,22 +78,29 @@ class WantedLooks:
         self._wanted: dict[int, list[tuple[int, LookRequest]]] = {}  # by id, each with the looks that come before it
 
     def _weigh(self, slots: np.ndarray, min_score: float) -> None:
-        scene, keyframes = self._scene, self._scene.keyframes.rows
-        rows, views = scene.objects.rows.take(slots), scene.objects.arrays["views"].take(slots, 0)
+        scene, table = self._scene, self._scene.objects
+        rows, views = table.rows.take(slots), table.arrays["views"].take(slots, 0)
         qualities = view_qualities(rows, views) * (views["keyframe"] >= self._first_keyframe) * ~rows["moves"][:, None]
-        viewed = np.flatnonzero((qualities > 0).any(1))
-        guessed = viewed[is_guessed(rows[viewed]) & (rows["edited_at"][viewed] == 0)]
-        scores = {item.id: item.score for item, _ in (describe(scene, slots[guessed]) if len(guessed) else ())}
-        for index in viewed:
+        in_doubt = is_guessed(rows) & (rows["edited_at"] == 0)
+        for index in np.flatnonzero((qualities > 0).any(1)):
             object_id = int(rows["id"][index])
-            known = views[index], qualities[index], scene.looks.of.get(object_id, Appearance())
-            score = scores.get(object_id)
-            for place, looks in _best_unasked(*known) if score is None else _next_for_guess(*known, score, min_score):
-                number, box = int(views["keyframe"][index, place]), tuple(views["pixels"][index, place].tolist())
-                keyframe = keyframes[np.searchsorted(keyframes["number"], number)]
-                camera, stamp_ns = scene.keyframes.cameras[keyframe["camera"]], int(keyframe["stamp_ns"])
-                request = LookRequest(object_id, number, camera, stamp_ns, box)
-                self._wanted.setdefault(object_id, []).append((looks, request))
+            appearance = scene.looks.of.get(object_id, Appearance())
+            had = [glance.quality for glance in appearance.glances if glance.names or glance.photo]
+            asked = np.array([number in appearance.asked for number in views["keyframe"][index].tolist()])
+            known = views["origin"][index], qualities[index], asked, had
+            if in_doubt[index]:
+                _, score = verdict_on(rows[index], table.arrays["votes"][slots[index]], appearance, scene.labels)
+                places = _next_for_guess(*known, score, min_score)
+            else:
+                places = _best_unasked(*known)
+            for looks, place in enumerate(places, len(had)):
+                self._wanted.setdefault(object_id, []).append((looks, self._request(object_id, views[index, place])))
+
+    def _request(self, object_id: int, view: np.void) -> LookRequest:
+        keyframes, number = self._scene.keyframes, int(view["keyframe"])
+        keyframe = keyframes.rows[keyframes.rows["number"].searchsorted(number)]
+        camera, stamp_ns = keyframes.cameras[keyframe["camera"]], int(keyframe["stamp_ns"])
+        return LookRequest(object_id, number, camera, stamp_ns, tuple(view["pixels"].tolist()))
 
     def requests(self, slots: np.ndarray, last_keyframe: int, min_score: float, limit: int | None) -> list[LookRequest]:
         """For the objects in `slots`, which are in order of id. Those that have had the fewest looks come first.
@@ -100,7 +109,9 @@ class WantedLooks:
         """
         if (settings := (min_score, self._scene.labels.wholes)) != self._settings:
             self._settings, self._versions, self._wanted = settings, np.zeros(0, VERSION), {}
-        versions = versions_of(self._scene.objects.rows, slots)
+        rows = self._scene.objects.rows
+        slots = slots[rows["first_keyframe"][slots] <= last_keyframe]  # All views of a newer object must wait.
+        versions = versions_of(rows, slots)
         turnover = Turnover(self._versions, versions)
         for object_id in self._versions["id"][turnover.is_gone].tolist():
             self._wanted.pop(object_id, None)

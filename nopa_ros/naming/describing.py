@@ -46,6 +46,16 @@ def name_and_shape(row: np.void, votes: np.ndarray, appearance: Appearance, labe
     return Naming(term, sum(share for other, share in detected.items() if other.kind == term.kind), None), shape
 
 
+def verdict_on(row: np.void, votes: np.ndarray, appearance: Appearance, labels: LabelTable) -> tuple[Term, float]:
+    """An object's name and its score. A name that was given by hand comes first."""
+    naming, shape = name_and_shape(row, votes, appearance, labels)
+    if is_guessed(row):
+        score = guess_score(row, naming, shape, labels.is_only_a_part(naming.term))
+    else:
+        score = sure_score(row, naming.detected)
+    return labels.terms[row["name"] - 1] if row["name"] else naming.term, score
+
+
 def describe(scene: SceneMap, slots: np.ndarray) -> Iterator[Described]:
     _, rows, particles, _, votes = scene.objects.take(slots)
     map_R_world, origin = scene.map_T_world[:3, :3], scene.map_T_world[:3, 3]
@@ -54,13 +64,8 @@ def describe(scene: SceneMap, slots: np.ndarray) -> Iterator[Described]:
     boxes = list(zip(centres.tolist(), (2 * rows["half_size"]).tolist(), turns.as_quat().tolist(), strict=True))
     centroids, facts = points.mean(1).tolist(), rows[["id", "sightings", "first_seen_ns", "last_seen_ns"]].tolist()
     for index, (object_id, sightings, first_ns, last_ns) in enumerate(facts):
-        row, appearance = rows[index], scene.looks.of.get(object_id, Appearance())
-        naming, shape = name_and_shape(row, votes[index], appearance, scene.labels)
-        if is_guessed(row):
-            score = guess_score(row, naming, shape, scene.labels.is_only_a_part(naming.term))
-        else:
-            score = sure_score(row, naming.detected)
-        term = scene.labels.terms[row["name"] - 1] if row["name"] else naming.term  # A name given by hand comes first.
+        appearance = scene.looks.of.get(object_id, Appearance())
+        term, score = verdict_on(rows[index], votes[index], appearance, scene.labels)
         item = SceneObject(
             id=object_id,
             label=term.name,

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 REQUESTS, LOOKS = "look_requests", "looks"
 _PERIOD_S = 0.25
 _REQUESTS_AT_ONCE = 16
+_CHOOSE_EVERY = 5  # Keyframes, or about a second. Choosing once costs about as much as fusing one of them.
 #: With no keyframe for this long, no better view is likely to come, and all that remain are asked for.
 _NO_NEW_VIEW_S = 3.0
 
@@ -68,7 +69,8 @@ class LookClient:
         if not self._publisher.get_subscription_count():
             return
         final = now - self._last_keyframe_at > _NO_NEW_VIEW_S
-        if (state := (mapper.map, mapper.map.revision, mapper.config, final)) != self._wanted_of:
+        progress = mapper.map.revision if final else self._keyframes // _CHOOSE_EVERY
+        if (state := (mapper.map, mapper.config, final, progress)) != self._wanted_of:
             self._wanted, self._wanted_of = mapper.wanted_looks(_REQUESTS_AT_ONCE, final), state
         if requests := list(map(messages.look_request_to_message, self._wanted)):
             self._publisher.publish(msg.LookRequests(requests=requests))
@@ -79,6 +81,8 @@ class LookClient:
             if self._node.config.look.photos == "off":
                 looks = [look._replace(photo=None) for look in looks]
             self._mapper().add_looks(looks, message.embedding_model)
+            answered = {look.request for look in looks}
+            self._wanted = [request for request in self._wanted if request not in answered]
         except Exception as error:
             self._drops.add_error(error)
         self._on_change()
