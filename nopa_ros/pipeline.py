@@ -1,54 +1,85 @@
-"""A recorded input through the detector and the mapper, timed."""
+"""A recorded input through the detector and the mapper, timed.
 
-import logging
+Threads of the source decode, one thread runs the networks, and the caller's thread does the rest. What goes together,
+and when an answer is taken, depends only on the order of the frames, so a run is repeatable.
+"""
+
 import resource
 import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from nopa_ros.config import Config, load_config
+from nopa_ros.core.ahead import taken_ahead, threads
 from nopa_ros.core.errors import FrameError, NopaError
 from nopa_ros.core.frame import Frame
 from nopa_ros.core.graph import SceneGraph
 from nopa_ros.core.graph2d import SceneGraph2D
+from nopa_ros.core.stopwatch import Stopwatch
+from nopa_ros.look_rounds import LookRounds
 from nopa_ros.mapper import Mapper
 from nopa_ros.perception.counts import DetectionCounts
-from nopa_ros.perception.detector import Detector, Picture, select
+from nopa_ros.perception.detector import Detector, Picture, batch_size_of, detect_all, select
 from nopa_ros.perception.detectors.recorded import RecordedDetector, detections_line
 from nopa_ros.perception.loading import load_detector, load_second_look
-from nopa_ros.perception.namers.image_store import by_image
 from nopa_ros.sources.base import PassedOver, Source
 from nopa_ros.sources.consistency.check import InputCheck
 from nopa_ros.sources.inputs import open_source
 from nopa_ros.sources.selection import make_selector
 from nopa_ros.warm_up import warm_up_aside
 
-log = logging.getLogger("nopa")
-
-_FRAMES_AHEAD, _BLANK_PICTURES = 4, 4
-#: Few enough that a request to stop is met within a few seconds on a CPU.
-_LOOKS_AT_ONCE = 6
-#: Keyframes for which a view waits for a better one. Nobody watches a recording, and each look costs half a second.
-_LOOK_PATIENCE = 300
-_FAINT_SCORE = 0.05
+_FRAMES_AHEAD = 4  # Decoded frames that wait, beyond those for the next batch.
+_LONGEST_BATCH = 64  # Frames, with those that are passed over, so that a camera at rest does not hold up a stop.
 _MAX_HELD_BYTES, _MAX_HELD_FRAMES = 256 << 20, 1000
 
 Step = tuple[Frame, SceneGraph2D]
+Batch = list[Frame | PassedOver]
+Detected = tuple[Frame | PassedOver, SceneGraph2D | FrameError | None]
 #: Goes round the frames, those that are passed over included, to show how far a run is.
-Progress = Callable[[Iterable[Frame | PassedOver]], Iterable[Frame | PassedOver]]
+Progress = Callable[[Iterable[Detected]], Iterable[Detected]]
+
+
+def _batches(frames: Iterable[Frame | PassedOver], size: int) -> Iterator[Batch]:
+    """In order, with at most `size` frames for the detector in each."""
+    batch: Batch = []
+    try:
+        for frame in frames:
+            batch.append(frame)
+            if len(batch) == _LONGEST_BATCH or sum(isinstance(each, Frame) for each in batch) == size:
+                yield batch
+                batch = []
+    except Exception:
+        yield batch  # The frames before a fault are still fused.
+        raise
+    yield batch
+
+
+def _picture(frame: Frame) -> Picture:
+    return Picture(frame.color, frame.stamp_ns, frame.index)
 
 
 class Pipeline:
     def __init__(
-        self, source: Source, config: Config, detector: Detector | None = None, resume: Path | None = None
+        self,
+        source: Source,
+        config: Config,
+        detector: Detector | None = None,
+        resume: Path | None = None,
+        stopwatch: Stopwatch | None = None,
     ) -> None:
+        """A `stopwatch` that is already running brings the time that the caller took to get here."""
+        self._stopwatch = stopwatch or Stopwatch()
         self.source, self.config = source, config.for_dataset(source.dataset)
         self.mapper = (
             Mapper.load(resume, self.config, source.frame_id) if resume else Mapper(self.config, source.frame_id)
@@ -58,38 +89,60 @@ class Pipeline:
         if not detector and not self.config.detections:
             warm_up_aside(self.config)
         self.detector = detector or load_detector(self.config)
-        self._second_look = load_second_look(self.config, self.detector)
-        self._needs_color = self.detector.needs_color or self._second_look is not None
+        second_look = load_second_look(self.config, self.detector)
+        self._looks = second_look and LookRounds(second_look, self.mapper, self._stopwatch)
         self.stop = threading.Event()  #: once it is set, no further frame or second look is taken
-        self.fused, self._looks, self._expired_looks, self._look_seconds = 0, 0, 0, 0.0
-        self._passed_over = 0
+        self.fused, self._passed_over = 0, 0
         self._passed_over_ns: int | None = None  # The stamp of the last such frame that is not yet recorded.
         self._check = InputCheck(self.config)
         self._counts, self._stats_at_start = DetectionCounts(), self.mapper.stats()
-        self._blank_pictures = deque[Picture](maxlen=_BLANK_PICTURES)
-        self._detector_seconds: list[float] = [0.0, 0.0]  # the first frame, which includes any export; the others
-        if self._second_look:
-            self._second_look.look_for(self.config.detector.vocabulary)
+        # Seconds and pictures: of the first batch, which includes any export, and of the others.
+        self._detector_times = np.zeros((2, 2))
+        self._stopwatch.switch_to("other")
 
     def steps(self, max_frames: int | None = None, progress: Progress = iter) -> Iterator[Step]:
         """Yields each frame that the detector has seen, once it is in the map. One that cannot be used is counted.
 
         Any other NopaError refuses the input. Any other exception is a bug, after which `graph` still works.
         """
-        recording = self.detector if isinstance(self.detector, RecordedDetector) else None
-        selector = make_selector(self.config, recording)
-        selected = self.source.selected(selector, self._needs_color, _FRAMES_AHEAD, max_frames)
-        frames = self._check.passed(selected, self.source.drops)
-        for frame in progress(self._held_until_judged(frames) if self._needs_color else frames):
-            if isinstance(frame, PassedOver):
-                self._pass_over(frame)
-            elif detections := self._detect_and_fuse(frame):
-                yield frame, detections
-            if self.stop.is_set() and self.fused:
-                return
-        if self._second_look and (left := len({look.object_id for look in self.mapper.wanted_looks(final=True)})):
-            log.info("taking a second look at %d more objects; Ctrl-C saves without them", left)
-            self._take_looks(final=True)
+        selector = make_selector(self.config, self.detector if isinstance(self.detector, RecordedDetector) else None)
+        needs_color, batch_size = self.detector.needs_color or bool(self._looks), batch_size_of(self.detector)
+        selected = self.source.selected(selector, needs_color, batch_size + _FRAMES_AHEAD, max_frames)
+        frames = self._check.passed(self._stopwatch.timed("decoding", selected), self.source.drops)
+        frames = self._stopwatch.timed("input_check", self._held_until_judged(frames) if needs_color else frames)
+        with closing(selected), threads(1, "networks") as networks:
+            networks.submit(torch.get_num_threads).result()  # It keeps this number, which fusion changes at times.
+            for frame, found in progress(self._detected(_batches(frames, batch_size), networks)):
+                if isinstance(frame, PassedOver):
+                    self._pass_over(frame)
+                elif isinstance(found, FrameError):
+                    self.source.drops.add_error(found)
+                elif found and self._fuse(frame, found):
+                    if self._looks:
+                        self._looks.follow(frame, found, networks, self.stop)
+                    yield frame, found
+                if self.stop.is_set() and self.fused:
+                    break
+            if self._looks:
+                self._looks.finish(networks, self.stop)
+
+    def _detected(self, batches: Iterator[Batch], networks: Executor) -> Iterator[Detected]:
+        """While one batch is fused, the networks work on the next."""
+        # A signal cannot reach their thread, and the first batch may take long. Recorded ones are not worth a thread.
+        for number, batch in enumerate(islice(batches, 1 if self.detector.needs_color else None)):
+            with self._stopwatch.stage("detector" if number else "start"):
+                detected = self._detect(batch)
+            yield from detected
+        for job in taken_ahead((networks.submit(self._detect, batch) for batch in batches), 1):
+            with self._stopwatch.stage("detector"):
+                detected = job.result()
+            yield from detected
+
+    def _detect(self, batch: Batch) -> list[Detected]:
+        pictures, start = [_picture(frame) for frame in batch if isinstance(frame, Frame)], time.perf_counter()
+        found = iter(detect_all(self.detector, pictures, self.config.detector))
+        self._detector_times[int(self._detector_times[0, 1] > 0)] += time.perf_counter() - start, len(pictures)
+        return [(frame, next(found) if isinstance(frame, Frame) else None) for frame in batch]
 
     def recorded(self, steps: Iterable[Step]) -> Iterator[bytes]:
         """This pipeline's `steps` as the lines of a detections file. Each waits to learn what is passed over next."""
@@ -109,33 +162,6 @@ class Pipeline:
         self.mapper.pass_over()
         self._passed_over, self._passed_over_ns = self._passed_over + 1, frame.stamp_ns
 
-    def _detect_and_fuse(self, frame: Frame) -> SceneGraph2D | None:
-        """None if the frame is dropped."""
-        try:
-            start = time.perf_counter()
-            detections = self.detector.detect(Picture(frame.color, frame.stamp_ns, frame.index), self.config.detector)
-            self._detector_seconds[self.fused > 0] += time.perf_counter() - start
-            self._fuse(frame, detections)
-        except FrameError as error:
-            self.source.drops.add_error(error)
-            return None
-        self.fused += 1
-        self._take_looks(final=False)
-        return detections
-
-    def _take_looks(self, final: bool) -> None:
-        """Answer all that the map asks. Nothing here goes by the clock, so a run is repeatable."""
-        while self._second_look and (wanted := self.mapper.wanted_looks(final=final, patience=_LOOK_PATIENCE)):
-            for requests in by_image(wanted, _LOOKS_AT_ONCE):
-                if self.stop.is_set():
-                    return
-                start = time.perf_counter()
-                looks = self._second_look.answer(requests)
-                self.mapper.add_looks(looks, self._second_look.embedding_model)
-                self._looks += len(looks)
-                self._expired_looks += sum(look.embedding is None for look in looks)
-                self._look_seconds += time.perf_counter() - start
-
     def _held_until_judged(self, frames: Iterator[Frame | PassedOver]) -> Iterator[Frame | PassedOver]:
         """Read on to the check's first verdict before a model spends seconds on each frame."""
         held, size = deque[Frame | PassedOver](), 0
@@ -149,61 +175,66 @@ class Pipeline:
             yield held.popleft()
         yield from frames
 
-    def _fuse(self, frame: Frame, detections: SceneGraph2D) -> None:
-        self._check.add_boxes(frame, detections)
-        kept = select(detections, self.config.detector)
-        keyframes_before = self.mapper.map.keyframes.count
-        self.mapper.add(frame, kept)
-        if self._second_look and frame.color is not None and self.mapper.map.keyframes.count > keyframes_before:
-            self._second_look.remember(frame.camera_name, frame.stamp_ns, frame.color, detections)
-        self._counts.add(detections, kept, self.config)
-        if not self._counts.found and (self.fused + 1).bit_count() == 1:  # frames 1, 2, 4, 8...: a spread of any run
-            self._blank_pictures.append(Picture(frame.color, frame.stamp_ns, frame.index))
+    def _fuse(self, frame: Frame, found: SceneGraph2D) -> bool:
+        """False if the frame is dropped."""
+        with self._stopwatch.stage("input_check"):
+            self._check.add_boxes(frame, found)
+        if not self.fused:
+            with self._stopwatch.stage("start"):
+                self.mapper.warm_up()
+        with self._stopwatch.stage("fusion"):
+            kept = select(found, self.config.detector)
+            try:
+                self.mapper.add(frame, kept)
+            except FrameError as error:
+                self.source.drops.add_error(error)
+                return False
+            self._counts.add(_picture(frame), found, kept, self.config)
+        self.fused += 1
+        return True
 
     def _why_empty(self) -> str:
-        if not self._counts.found:
-            # A model leaves out what scores too little, so only another try can tell how near it came.
-            lenient = self.config.detector.model_copy(update={"min_score": _FAINT_SCORE})
-            looks = [self.detector.detect(picture, lenient) for picture in self._blank_pictures]
-            if best := max(float(look.scores.max(initial=0)) for look in looks):
-                return f"no objects: {self._counts.under_threshold(best)} in a sample of {len(looks)} frames"
         now, before = self.mapper.stats(), self._stats_at_start
         keyframes, without_depth = (
             now.get(name, default) - before.get(name, 0)
             for name, default in (("keyframes", self.fused), ("detections_without_depth", 0))
         )
-        return f"no objects: {self._counts.why_empty(self.config, self.fused, keyframes, without_depth)}"
+        return f"no objects: {self._counts.why_empty(self.detector, self.config, keyframes, without_depth)}"
 
     def graph(self) -> SceneGraph:
-        drops, (first, others) = self.source.drops, self._detector_seconds
-        self._check.conclude()
-        if isinstance(self.detector, RecordedDetector):
-            self._check.check_numbering(self.detector, self.source.length)
-        self.mapper.check_origin()
+        drops, (first, others) = self.source.drops, self._detector_times.tolist()
+        with self._stopwatch.stage("input_check"):
+            self._check.conclude()
+            if isinstance(self.detector, RecordedDetector):
+                self._check.check_numbering(self.detector, self.source.length)
+            self.mapper.check_origin()
         if not self.fused:
             raise NopaError(f"no frame could be fused: {drops.commonest() or 'the input has none'}")
-        graph = self.mapper.graph()
-        stats = {
+        with self._stopwatch.stage("graph"):
+            graph = self.mapper.graph()
+        detector_s, pictures = others if others[1] else first
+        stats: dict[str, object] = {
             "frames_passed_over": self._passed_over,
             "frames_dropped": drops.counts.total(),
             "drops": dict(drops.counts),
             "detector": self.detector.description,
-            "detector_ms_mean": 1000 * (others / (self.fused - 1) if self.fused > 1 else first),
+            "detector_ms_mean": 1000 * detector_s / pictures,
             "peak_ram_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
             / (2**20 if sys.platform == "darwin" else 2**10),
             "peak_vram_mb": torch.cuda.max_memory_reserved() / 2**20 if torch.cuda.is_initialized() else None,
+            **(self._looks.stats if self._looks else {}),
         }
-        if self._second_look:
-            stats |= {"looks": self._looks, "looks_expired": self._expired_looks, "look_seconds": self._look_seconds}
         if not graph.objects:
             stats["why_empty"] = self._why_empty()
+        seconds = self._stopwatch.seconds()
+        stats |= {"wall_seconds": sum(seconds.values()), "stage_seconds": seconds}
         return replace(graph, stats={**graph.stats, **stats})
 
 
 def run(path: Path | str, config: Config | None = None, max_frames: int | None = None) -> SceneGraph:
     """The scene graph of a bag, a scan or a TUM folder."""
-    config = config or load_config()
-    pipeline = Pipeline(open_source(path, config), config)
+    stopwatch, config = Stopwatch(), config or load_config()
+    pipeline = Pipeline(open_source(path, config), config, stopwatch=stopwatch)
     for _ in pipeline.steps(max_frames):
         pass
     return pipeline.graph()

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,7 +18,7 @@ from nopa_ros.config import Config, DetectorConfig
 from nopa_ros.core.device import pick_device
 from nopa_ros.core.frame import Frame
 from nopa_ros.core.graph2d import SceneGraph2D
-from nopa_ros.perception.detector import Picture
+from nopa_ros.perception.detector import Detector, Picture, detect_all
 from nopa_ros.perception.loading import load_detector
 from nopa_ros.pipeline import Pipeline
 from nopa_ros.simulation.room import Room
@@ -35,22 +36,34 @@ _SHAKE = Jitter(0.002, 0.15)
 _DETR_FRAMES = 5
 
 
-class _Walk(Source):
-    def __init__(self, seconds: int, laps_s: int) -> None:
+class Walk(Source):
+    def __init__(self, seconds: int, laps_s: int, rate_hz: int = _RATE_HZ) -> None:
         super().__init__()
-        self.length, self._laps_s = seconds * _RATE_HZ, laps_s
+        self.length, self._laps_s, self._rate_hz = seconds * rate_hz, laps_s, rate_hz
         self._sensor, self._rng = Sensor(Room(0), lens(640, 480)), np.random.default_rng(0)
-        self.detections: dict[int, SceneGraph2D] = {}  #: of the frames that have been read
+        self._detections: dict[int, SceneGraph2D] = {}  # of the frames that have been read
 
     def loaders(self) -> Iterator[FrameLoader]:
         return (partial(self._load, index) for index in range(self.length))
 
     def _load(self, index: int) -> Undecoded:
-        pose = _SHAKE.disturb(self._sensor.room.pose(index / _RATE_HZ / self._laps_s), self._rng)
-        frame, self.detections[index] = self._sensor.capture(index, pose, _START_NS + index * 10**9 // _RATE_HZ)
+        pose = _SHAKE.disturb(self._sensor.room.pose(index / self._rate_hz / self._laps_s), self._rng)
+        frame, self._detections[index] = self._sensor.capture(index, pose, _START_NS + index * 10**9 // self._rate_hz)
         assert frame.color is not None
         noisy = replace(frame, color=with_noise(frame.color, self._rng))
         return Undecoded(frame.stamp_ns, pose, lambda _: noisy)
+
+    def with_true_boxes(self) -> AbstractContextManager[object]:
+        """The detector runs for its time, and the map gets the simulator's boxes, since random weights find nothing.
+
+        Those boxes are sure ones, so each object gets all three looks. With real weights most objects get fewer.
+        """
+
+        def detect(detector: Detector, pictures: list[Picture], config: DetectorConfig) -> list[SceneGraph2D]:
+            detect_all(detector, pictures, config)
+            return [replace(self._detections[picture.frame or 0], people=np.empty((0, 4))) for picture in pictures]
+
+        return patch("nopa_ros.pipeline.detect_all", detect)
 
 
 def _stock_detr_ms(frame: Frame, config: Config) -> float:
@@ -65,17 +78,8 @@ def _stock_detr_ms(frame: Frame, config: Config) -> float:
     return float(np.median(milliseconds(detect, [()] * (1 + _DETR_FRAMES))[1:]))
 
 
-def _compare(walk: _Walk, bag: Path, config: Config) -> Figures:
-    """The networks run for their time, and the map gets the simulator's boxes, since random weights find nothing.
-
-    Those boxes are sure ones, so each object gets all three looks. With real weights most objects get fewer.
-    """
+def _compare(walk: Walk, bag: Path, config: Config) -> Figures:
     detector = load_detector(config)
-    run_network = detector.detect
-
-    def detect(picture: Picture, settings: DetectorConfig) -> SceneGraph2D:
-        assert picture.frame is not None
-        return replace(walk.detections[picture.frame], people=run_network(picture, settings).people)
 
     def run(pipeline: Pipeline, frames: int | None = None) -> None:
         for _ in pipeline.steps(frames):
@@ -83,7 +87,7 @@ def _compare(walk: _Walk, bag: Path, config: Config) -> Figures:
         stats.update(pipeline.graph().stats)
 
     stats = Figures()
-    with patch.object(detector, "detect", detect):
+    with walk.with_true_boxes():
         run(Pipeline(open_source(bag, config), config, detector), 1)  # This exports the networks.
         (run_ms,) = milliseconds(run, [(Pipeline(open_source(bag, config), config, detector),)])
     stock_ms = walk.length * _stock_detr_ms(next(open_source(bag, config).frames()), config)
@@ -100,7 +104,7 @@ def measure(config: Config, full: bool) -> Figures:
     with with_random_models(config) as config:
         for pace in _PACES if full else ["scanning"]:
             with tempfile.TemporaryDirectory() as folder:
-                walk = _Walk(30 if full else 10, _PACES[pace])
+                walk = Walk(30 if full else 10, _PACES[pace])
                 write_bag(bag := Path(folder) / "bag", walk, walk.frames())
                 figures |= {f"{pace}: {name}": value for name, value in _compare(walk, bag, config).items()}
     return figures

@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 from importlib import import_module
+from pathlib import Path
 
 SECTIONS = (
     "fusion",
@@ -15,6 +16,7 @@ SECTIONS = (
     "detector",
     "busy",
     "offline",
+    "run",
     "handheld",
     "ros",
 )
@@ -25,6 +27,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
         "--only", nargs="+", choices=SECTIONS, default=SECTIONS, metavar="SECTION", help=", ".join(SECTIONS)
     )
     parser.add_argument("--full", action="store_true", help="the long runs behind the documented figures")
+    parser.add_argument("--recording", type=Path, metavar="INPUT", help="`run` takes this, with the real models")
     parser.add_argument("--device", default="auto", metavar="auto|cpu|cuda")
     parser.add_argument("--json", action="store_true")
 
@@ -41,7 +44,8 @@ def main(args: argparse.Namespace) -> None:
     results = {"hardware": hardware(config)}
     for name in ("hardware", *args.only):
         if name != "hardware":
-            results[name] = import_module(f"nopa_ros.bench.{name}").measure(config, args.full)
+            inputs = [args.recording] if name == "run" else []
+            results[name] = import_module(f"nopa_ros.bench.{name}").measure(config, args.full, *inputs)
         if not args.json:
             rows = [
                 (key, f"{value:.{0 if value >= 100 else 2}f}" if isinstance(value, float) else value)

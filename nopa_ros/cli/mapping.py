@@ -90,11 +90,13 @@ def summary(graph: "SceneGraph") -> str:
     drops = ", ".join(f"{count} {cause}" for cause, count in stats["drops"].items())
     commonest = ", ".join(f"{count} {label}" for label, count in labels.most_common(15))
     passed_over = f", of which {number} brought nothing new" if (number := stats["frames_passed_over"]) else ""
+    stages = ", ".join(f"{stage.replace('_', ' ')} {seconds:.1f}" for stage, seconds in stats["stage_seconds"].items())
     return "\n".join(
         [
             f"{stats['frames_fused']} frames fused" + passed_over + (f"; dropped: {drops}" if drops else ""),
             "{detector}: {detector_ms_mean:.1f} ms a frame; fusion: {fusion_ms_mean:.2f} ms".format_map(stats),
             *([_LOOKS.format_map(stats)] if "looks" in stats else []),
+            f"{stats['wall_seconds']:.1f} s in all: {stages}",
             f"{len(graph.objects)} objects and {len(graph.relations)} relations in the frame {graph.frame_id!r}",
             printable(commonest or stats.get("why_empty", "")) + (", ..." if len(labels) > 15 else ""),
         ]

@@ -13,6 +13,7 @@ from nopa_ros.cli.terminal import stop_requests
 from nopa_ros.core.errors import NopaError
 from nopa_ros.core.files import atomic_write, locked
 from nopa_ros.core.overwriting import Kind, check_output, has_content, same_file
+from nopa_ros.core.stopwatch import Stopwatch
 from nopa_ros.storage.map_folder import SUFFIX
 
 if TYPE_CHECKING:
@@ -55,7 +56,7 @@ def _sole_use_of_map(args: argparse.Namespace) -> Iterator[None]:
         yield
 
 
-def _open_pipeline(args: argparse.Namespace, config: "Config") -> "Pipeline":
+def _open_pipeline(args: argparse.Namespace, config: "Config", stopwatch: Stopwatch) -> "Pipeline":
     from nopa_ros.perception.loading import load_detector
     from nopa_ros.sources.inputs import open_source
 
@@ -67,7 +68,7 @@ def _open_pipeline(args: argparse.Namespace, config: "Config") -> "Pipeline":
 
     if recorded and config.look.enabled != "on":
         torch.set_num_threads(1)  # fusion's operations are too small to share, and decoding wants the other core
-    return Pipeline(source, config, recorded, args.resume)
+    return Pipeline(source, config, recorded, args.resume, stopwatch)
 
 
 class _NotWorthKeeping(Exception):
@@ -87,6 +88,7 @@ def _record_detections(pipeline: "Pipeline", mapping: Mapping, path: Path) -> bo
 
 
 def main(args: argparse.Namespace) -> int:
+    stopwatch = Stopwatch()
     config = read_config(args)
     _check_outputs(args, files_in_settings(args, config))
     if args.save_map and (args.save_map.suffix != SUFFIX or config.fusion.model != "particles"):
@@ -97,7 +99,7 @@ def main(args: argparse.Namespace) -> int:
 
     with _sole_use_of_map(args):
         saver = MapSaver(args.resume)
-        pipeline = _open_pipeline(args, config)
+        pipeline = _open_pipeline(args, config, stopwatch)
         with stop_requests() as stop:
             mapping = Mapping(pipeline, stop, args.max_frames)
             if path := args.save_detections:

@@ -1,6 +1,6 @@
 """One posed RGB-D frame."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -59,6 +59,11 @@ class Frame:
     world_T_odom: np.ndarray | None = None
     odom_frame: str = "odom"  #: tells robots apart, where several feed one map
     path: SlamPath | None = None  #: the SLAM system's latest; giving the same one again changes nothing
+    #: What `color` was decoded from, if that was a JPEG. A changed copy of the frame does not inherit it.
+    jpeg: bytes | None = field(default=None, init=False, repr=False)
+
+    def note_jpeg(self, jpeg: bytes | None) -> None:
+        object.__setattr__(self, "jpeg", jpeg)
 
     def __post_init__(self) -> None:
         check_pose(self.world_T_camera)

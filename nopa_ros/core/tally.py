@@ -17,10 +17,11 @@ class Tally:
         self.messages: dict[str, str] = {}
 
     def add(self, cause: str, message: str) -> None:
-        if cause not in self.counts:
-            log.warning("%s", message)
+        is_first = cause not in self.messages
+        self.messages[cause] = message  # Before the log, during which another thread may add the same.
         self.counts[cause] += 1
-        self.messages[cause] = message
+        if is_first:
+            log.warning("%s", message)
 
     def add_error(self, error: Exception) -> None:
         if isinstance(error, FrameError):

@@ -13,7 +13,7 @@ from nopa_ros.core.pose import pose_matrix
 from nopa_ros.core.tally import Tally
 from nopa_ros.sources.calibration import camera_from_info, register_depth, undistort_depth
 from nopa_ros.sources.conventions import CAMERA_AXES, looks_up, optical_pose
-from nopa_ros.sources.images import color_from_message, depth_from_message, file_shape
+from nopa_ros.sources.images import color_from_message, depth_from_message, file_shape, jpeg_in_message
 from nopa_ros.sources.slam_path import PathFollower
 from nopa_ros.sources.tf.tree import TransformTree
 from nopa_ros.sources.topics import CameraTopics, is_rectified
@@ -122,6 +122,8 @@ class FrameAssembler:
         depth_m, depth_camera = undistort_depth(depth_m, depth_camera)
         if color_T_depth is not None:
             depth_m = register_depth(depth_m, depth_camera, color_T_depth)
-        return Frame(
+        frame = Frame(
             index, stamp_ns(color), rgb, depth_m, camera, depth_camera, world_T_camera, self.frame_of(color), **slam
         )
+        frame.note_jpeg(jpeg_in_message(color) if compressed and with_color else None)
+        return frame

@@ -2,14 +2,15 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import Executor
+from functools import partial
+from itertools import count, islice
 from pathlib import Path
 from typing import NamedTuple
 
 from nopa_ros.config import DEFAULT_WORLD_FRAME
+from nopa_ros.core.ahead import taken_ahead, threads
 from nopa_ros.core.errors import FrameError, NopaError
 from nopa_ros.core.floor_plan import FloorPlan
 from nopa_ros.core.frame import Frame
@@ -20,6 +21,7 @@ from nopa_ros.sources.selection import Selector, Undecoded
 FrameLoader = Callable[[], Undecoded]
 _MAY_PASS = ("no_transform", "bad_pose")  # a recording often starts before the localisation does
 _PATIENCE = 200
+_DECODERS = 3  # Threads. With more, the frames would only wait for fusion.
 
 
 class PassedOver(NamedTuple):
@@ -34,6 +36,7 @@ class Source(ABC):
     frame_id = DEFAULT_WORLD_FRAME
     dataset = ""  #: "3RScan" or "ReplicaSSG", for a scan of one of them
     length = 0  #: colour images, those that `camera.every` skips included
+    has_video = False  #: whether its images can be decoded only one after another
     files_elsewhere: Sequence[Path] = ()  #: what it reads outside the path that it was opened with
 
     def __init__(self) -> None:
@@ -47,9 +50,9 @@ class Source(ABC):
         """The navigation stack's map that was recorded with the frames."""
         raise NopaError(f"floor.map_topic is {topic!r}, but only a bag has topics; leave the setting empty")
 
-    def _decoded(self, selector: Selector, color: bool) -> Iterator[Frame | PassedOver]:
+    def _decoded(self, loaders: Iterator[FrameLoader], selector: Selector, color: bool) -> Iterator[Frame | PassedOver]:
         hopeless = 0.0
-        for load in self.loaders():
+        for load in loaders:
             try:
                 undecoded = load()
                 frame, hopeless = selector.take(undecoded, color), -math.inf
@@ -61,20 +64,37 @@ class Source(ABC):
                 yield frame or PassedOver(undecoded.stamp_ns)
 
     def frames(self, color: bool = True, ahead: int = 0, limit: int | None = None) -> Iterator[Frame]:
-        """Every frame. With `ahead`, a thread reads and decodes that many beyond the one in use."""
+        """Every frame. With `ahead`, threads read and decode that many beyond the one in use."""
         return (frame for frame in self.selected(Selector(), color, ahead, limit) if isinstance(frame, Frame))
 
-    def selected(self, selector: Selector, color: bool, ahead: int, limit: int | None) -> Iterator[Frame | PassedOver]:
+    def selected(
+        self, selector: Selector, color: bool, ahead: int, limit: int | None
+    ) -> Generator[Frame | PassedOver, None, None]:
         """As `frames`. Those that are passed over count towards `ahead` and `limit`."""
-        frames = islice(self._decoded(selector, color), limit)
+        loaders, color = self.loaders(), color or selector.needs_color
         if not ahead:
-            yield from frames
+            yield from islice(self._decoded(loaders, selector, color), limit)
             return
-        pool = ThreadPoolExecutor(1)
-        try:
-            queue = deque(pool.submit(next, frames, None) for _ in range(ahead))
-            while (frame := queue.popleft().result()) is not None:
-                queue.append(pool.submit(next, frames, None))
+        with threads(_DECODERS, "decoder") as decoders, threads(1, "reader") as reader:
+            if not self.has_video:
+                loaders = taken_ahead(_begun(loaders, selector, color, decoders), _DECODERS)
+            frames = islice(self._decoded(loaders, selector, color), limit)
+            for read in taken_ahead((reader.submit(next, frames, None) for _ in count()), ahead):
+                if (frame := read.result()) is None:
+                    return
                 yield frame
-        finally:
-            pool.shutdown(cancel_futures=True)
+
+
+def _begun(loaders: Iterator[FrameLoader], selector: Selector, color: bool, pool: Executor) -> Iterator[FrameLoader]:
+    """The same frames, of which those that the selector is likely to want are already being decoded."""
+    last_ns = 0
+    for load in loaders:
+        try:
+            frame = load()
+        except FrameError:
+            yield load  # It fails again in its turn, and is counted then.
+            continue
+        if selector.is_likely_to_decode(frame.stamp_ns, frame.stamp_ns - last_ns):
+            frame = frame.decoding_in(pool, color)
+        last_ns = frame.stamp_ns
+        yield partial(Undecoded, *frame)

@@ -35,6 +35,7 @@ _COLOR |= dict.fromkeys(("yuv422_yuy2", "yuyv"), ("u1", 2, cv2.COLOR_YUV2RGB_YUY
 _DEPTH = {"16uc1": "u2", "mono16": "u2", "32fc1": "f4", "64fc1": "f8"}
 _DEPTH_HEADER = struct.Struct("<iff")  # compressed_depth_image_transport: format, then the two inverse-depth terms
 _ZSTD_HEADER = struct.Struct("<IIBII")  # zstd_image_transport: height, width, is_bigendian, step, encoding's length
+_JPEG_START = b"\xff\xd8\xff"
 _CORRUPT = "the image is corrupt, too large or of an unknown kind"
 
 
@@ -125,6 +126,12 @@ def color_from_message(message: Any, compressed: bool) -> np.ndarray:
         raise FrameError("bad_image", f"pixels of shape {pixels.shape} are not {encoding}") from error
 
 
+def jpeg_in_message(message: Any) -> bytes | None:
+    """The JPEG in a CompressedImage, if it shows the colours as they are."""
+    is_plain = not re.search("bayer|compressed rgb", message.format.lower())
+    return bytes(message.data) if is_plain and bytes(message.data[: len(_JPEG_START)]) == _JPEG_START else None
+
+
 def depth_from_message(message: Any, compressed: bool, scale: float = 0.0) -> np.ndarray:
     """(h, w) float32 metres."""
     if compressed and message.format == "zstd":
@@ -137,7 +144,7 @@ def depth_from_message(message: Any, compressed: bool, scale: float = 0.0) -> np
 
 
 def _decompress_depth(form: str, data: bytes) -> np.ndarray:
-    if re.search("jpe?g", form) or data.startswith(b"\xff\xd8\xff"):
+    if re.search("jpe?g", form) or data.startswith(_JPEG_START):
         raise FrameError("bad_depth", "JPEG keeps only 8 bits of depth; use the raw or the compressedDepth topic")
     headed = len(data) > _DEPTH_HEADER.size and not data.startswith((b"\x89PNG", b"II*\0", b"MM\0*"))
     payload = data[_DEPTH_HEADER.size :] if headed else data

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from concurrent.futures import Executor
 from typing import NamedTuple
 
 import numpy as np
@@ -28,11 +29,21 @@ class Undecoded(NamedTuple):
     decode: Callable[[bool], Frame]  #: takes whether the colour is wanted; raises FrameError
     path: SlamPath | None = None
 
+    def decoding_in(self, pool: Executor, with_color: bool) -> "Undecoded":
+        """Begin to decode it now."""
+        decoding = pool.submit(self.decode, with_color)
+        return self._replace(decode=lambda _: decoding.result())
+
 
 class Selector:
     """Takes every frame."""
 
     is_resting = False  #: whether nothing has been new for a while
+    needs_color = False
+
+    def is_likely_to_decode(self, stamp_ns: int, gap_ns: int) -> bool:
+        """Of a frame that comes soon, `gap_ns` after the one before it. A wrong guess costs only time."""
+        return True
 
     def take(self, frame: Undecoded, with_color: bool) -> Frame | None:
         """The decoded frame, or None to pass over it. Give it the frames of one camera, in order."""
@@ -47,6 +58,9 @@ class AsRecorded(Selector):
 
     def __init__(self, recording: Recording) -> None:
         self._recording = recording
+
+    def is_likely_to_decode(self, stamp_ns: int, gap_ns: int) -> bool:
+        return not self._recording.passes_over(stamp_ns)
 
     def take(self, frame: Undecoded, with_color: bool) -> Frame | None:
         return None if self._recording.passes_over(frame.stamp_ns) else frame.decode(with_color)
@@ -67,6 +81,8 @@ def _steps_between(a: np.ndarray, b: np.ndarray) -> float:
 class ByNovelty(Selector):
     """Takes new viewpoints and changed views. It goes by stamps and pixels alone, so a run is repeatable."""
 
+    needs_color = True
+
     def __init__(self, config: Config, only_at_rest: bool = False) -> None:
         """With `only_at_rest`, it takes every frame until the view has stopped changing."""
         self._fusion, self._only_at_rest = config.fusion, only_at_rest
@@ -78,6 +94,9 @@ class ByNovelty(Selector):
         self._repeats = 0  # How many more frames of an unchanged view are to be taken.
         self._forgetting_ns = math.inf  # When a frame is due that lets the map forget a person who has left.
         self.is_resting = False
+
+    def is_likely_to_decode(self, stamp_ns: int, gap_ns: int) -> bool:
+        return gap_ns >= (_RESTING_PERIOD_NS if self.is_resting else _PERIOD_NS)
 
     def take(self, frame: Undecoded, with_color: bool) -> Frame | None:
         last, gap_ns, self._offered_ns = self._last, frame.stamp_ns - self._offered_ns, frame.stamp_ns

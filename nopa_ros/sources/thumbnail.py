@@ -57,6 +57,16 @@ def _in_any_channel(cells: np.ndarray) -> np.ndarray:
     return np.asarray(cells[..., 0] | cells[..., 1] | cells[..., 2])
 
 
+def _depth_differs(before_m: np.ndarray, now_m: np.ndarray, faintly_recolored: np.ndarray) -> bool:
+    displaced = _patches(np.abs(now_m - before_m) > _DEPTH_NOISE_M + _DEPTH_NOISE_PER_M2 * now_m * before_m)
+    on_color = cv2.resize(displaced.astype(np.uint8), faintly_recolored.shape[::-1], interpolation=cv2.INTER_NEAREST)
+    return bool(
+        on_color[_patches(faintly_recolored)].any()
+        or displaced.mean() > _DEPTH_SHARE
+        or abs(np.isnan(now_m).mean() - np.isnan(before_m).mean()) > _READINGS_SHARE
+    )
+
+
 def compare(before: Thumbnail, now: Thumbnail) -> Difference:
     if (before.color.shape, before.depth_m.shape) != (now.color.shape, now.depth_m.shape):
         return Difference(exists=True, is_everywhere=False)
@@ -65,16 +75,10 @@ def compare(before: Thumbnail, now: Thumbnail) -> Difference:
     levels = np.minimum(np.abs(now.color - before.color), np.abs(now.color - before.color * gain))
     levels -= _TREMOR_CELLS * np.minimum(before.contrast, now.contrast)
     allowed = _NOISE_LEVELS + _FLICKER_SHARE * now.color
-    recolored, faintly = _in_any_channel(levels > allowed), _in_any_channel(levels > _FAINT_SHARE * allowed)
-    noise_m = _DEPTH_NOISE_M + _DEPTH_NOISE_PER_M2 * now.depth_m * before.depth_m
-    displaced = _patches(np.abs(now.depth_m - before.depth_m) > noise_m)
-    on_color = cv2.resize(displaced.astype(np.uint8), faintly.shape[::-1], interpolation=cv2.INTER_NEAREST) > 0
+    recolored, edges = _in_any_channel(levels > allowed), _in_any_channel(before.contrast > _EDGE_LEVELS)
     exists = (
         _patches(recolored).any()
-        or (_patches(faintly) & on_color).any()
-        or displaced.mean() > _DEPTH_SHARE
         or max(gain.max(), 1 / gain.min()) > _MAX_GAIN
-        or abs(np.isnan(now.depth_m).mean() - np.isnan(before.depth_m).mean()) > _READINGS_SHARE
+        or _depth_differs(before.depth_m, now.depth_m, _in_any_channel(levels > _FAINT_SHARE * allowed))
     )
-    edges = _in_any_channel(before.contrast > _EDGE_LEVELS)
     return Difference(bool(exists), bool((recolored & edges).sum() > _MOVED_SHARE * edges.sum()))

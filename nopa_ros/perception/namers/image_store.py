@@ -1,7 +1,6 @@
 """Recent colour images, kept until a second look may ask for them."""
 
 import threading
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,23 +8,8 @@ import cv2
 import numpy as np
 
 from nopa_ros.core.graph2d import SceneGraph2D
-from nopa_ros.core.look import LookRequest
 
 _JPEG_QUALITY = 92
-
-
-def by_image(requests: Sequence[LookRequest], limit: int) -> Iterator[list[LookRequest]]:
-    """Groups of at most `limit` requests that name one image, starting with that of the first request."""
-    groups: dict[tuple[str, int], list[LookRequest]] = {}
-    for request in requests:
-        groups.setdefault((request.camera_name, request.stamp_ns), []).append(request)
-    for group in groups.values():
-        yield from (group[start : start + limit] for start in range(0, len(group), limit))
-
-
-def of_first_image(requests: Sequence[LookRequest]) -> list[LookRequest]:
-    """The first request, and the others that name its image."""
-    return next(by_image(requests, len(requests)))
 
 
 def to_jpeg(rgb: np.ndarray, quality: int) -> bytes:
@@ -37,8 +21,8 @@ class KeptImage(NamedTuple):
     found: SceneGraph2D  #: the labels and boxes that the detector gave
 
     def rgb(self) -> np.ndarray:
-        bgr = np.asarray(cv2.imdecode(np.frombuffer(self.jpeg, np.uint8), cv2.IMREAD_COLOR))
-        return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
+        flags = cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION
+        return cv2.cvtColor(np.asarray(cv2.imdecode(np.frombuffer(self.jpeg, np.uint8), flags)), cv2.COLOR_BGR2RGB)
 
 
 class ImageStore:
@@ -49,8 +33,10 @@ class ImageStore:
         self._images: dict[tuple[str, int], KeptImage] = {}
         self._lock = threading.Lock()
 
-    def add(self, camera_name: str, stamp_ns: int, rgb: np.ndarray, found: SceneGraph2D) -> None:
-        image = KeptImage(to_jpeg(rgb, _JPEG_QUALITY), replace(found, relations=None, masks=None, embeddings=None))
+    def add(self, camera_name: str, stamp_ns: int, color: np.ndarray | bytes, found: SceneGraph2D) -> None:
+        """`color` is RGB, or a JPEG already."""
+        jpeg = color if isinstance(color, bytes) else to_jpeg(color, _JPEG_QUALITY)
+        image = KeptImage(jpeg, replace(found, relations=None, masks=None, embeddings=None))
         with self._lock:
             if earlier := self._images.pop((camera_name, stamp_ns), None):
                 self._bytes -= len(earlier.jpeg)

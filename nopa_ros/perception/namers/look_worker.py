@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from nopa_ros.config import Config
 from nopa_ros.core.look import Look, LookRequest
-from nopa_ros.perception.namers.image_store import of_first_image
 
 if TYPE_CHECKING:
     from nopa_ros.perception.namers.second_look import SecondLook
@@ -64,7 +63,7 @@ class LookWorker:
         while not self._stop.is_set():
             requests = self._requests
             if requests and time.monotonic() >= min(self._rested_from, self._idle_from):
-                self._look(of_first_image(requests))
+                self._look(self._second_look.batches(requests)[0])
             else:
                 self._stop.wait(_POLL_S)
 

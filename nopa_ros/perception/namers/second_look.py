@@ -1,5 +1,6 @@
 """The slow models, spent on the few views of each object that the map asks about."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -19,6 +20,14 @@ from nopa_ros.perception.namers.segmenter import Segmenter
 
 _NAMES_IN_ANSWER = 8
 _PERSON = "person"
+_LOOKS_AT_ONE_IMAGE = 6  # In one batch. Few enough that a request to stop is met within a few seconds on a CPU.
+
+
+def _by_image(requests: Sequence[LookRequest]) -> dict[tuple[str, int], list[LookRequest]]:
+    groups = defaultdict(list)
+    for request in requests:
+        groups[request.camera_name, request.stamp_ns].append(request)
+    return groups
 
 
 class SecondLook:
@@ -52,20 +61,34 @@ class SecondLook:
             self._encoded = self._vocabulary, self._embedder.captions.embed_names(self._vocabulary.terms)
         return self._encoded[1]
 
-    def remember(self, camera_name: str, stamp_ns: int, rgb: np.ndarray, found: SceneGraph2D) -> None:
-        """Keep an image for later requests. `found` is all that the detector gave, before any was dropped."""
+    def remember(self, camera_name: str, stamp_ns: int, color: np.ndarray | bytes, found: SceneGraph2D) -> None:
+        """Keep an image, as RGB or JPEG, for later requests. `found` is all that the detector gave, unfiltered."""
         if len(found.labels):
-            self._images.add(camera_name, stamp_ns, rgb, found)
+            self._images.add(camera_name, stamp_ns, color, found)
+
+    def batches(self, requests: Sequence[LookRequest]) -> list[list[LookRequest]]:
+        """What to `answer` together, starting with the first request. Those that name one image share its work."""
+        batches = list[list[LookRequest]]()
+        for group in _by_image(requests).values():
+            for start in range(0, len(group), _LOOKS_AT_ONE_IMAGE):
+                part = group[start : start + _LOOKS_AT_ONE_IMAGE]
+                if not batches or len(batches[-1]) + len(part) > self._embedder.batch_size:
+                    batches.append([])
+                batches[-1] += part
+        return batches
 
     def answer(self, requests: Sequence[LookRequest]) -> list[Look]:
-        """One look for each of the requests, which all name one image."""
-        if (image := self._images.get(requests[0].camera_name, requests[0].stamp_ns)) is None:
-            return [Look(request) for request in requests]
-        rgb, boxes = image.rgb(), [request.box for request in requests]
-        embeddings = self._embedder.embed_images([crop(rgb, box) for box in boxes])
-        names = list(map(self._likely_names, embeddings))
-        photos = self._photos(rgb, boxes, image.found)
-        return list(map(Look, requests, embeddings, names, self._masks(rgb, boxes), photos))
+        """One look for each of the requests."""
+        looks, crops = {request: Look(request) for request in requests}, {}
+        for key, group in _by_image(requests).items():
+            if image := self._images.get(*key):
+                rgb, boxes = image.rgb(), [request.box for request in group]
+                masks, photos = self._masks(rgb, boxes), self._photos(rgb, boxes, image.found)
+                for request, mask, photo in zip(group, masks, photos, strict=True):
+                    looks[request], crops[request] = Look(request, mask=mask, photo=photo), crop(rgb, request.box)
+        for request, embedding in zip(crops, self._embedder.embed_images(list(crops.values())), strict=True):
+            looks[request] = looks[request]._replace(embedding=embedding, names=self._likely_names(embedding))
+        return [looks[request] for request in requests]
 
     def _likely_names(self, embedding: np.ndarray) -> dict[str, float]:
         (logits,) = self._embedder.captions.logits(embedding[None], self._name_embeddings())

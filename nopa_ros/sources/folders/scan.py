@@ -3,7 +3,7 @@
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -111,7 +111,9 @@ class ScanSource(Source):
         x_down, y_down, _ = np.mean(downs or [np.zeros(3)], axis=0)
         return bool(y_down > max(0.5, x_down))
 
-    def selected(self, selector: Selector, color: bool, ahead: int, limit: int | None) -> Iterator[Frame | PassedOver]:
+    def selected(
+        self, selector: Selector, color: bool, ahead: int, limit: int | None
+    ) -> Generator[Frame | PassedOver, None, None]:
         # Without colour there is nothing to decompress, and a second thread would only contend for the interpreter.
         return super().selected(selector, color, ahead if color else 0, limit)
 

@@ -12,6 +12,7 @@ from support import content
 from nopa_ros import NopaError, load_config, open_source, run
 from nopa_ros.pipeline import Pipeline
 from nopa_ros.sources.bags.reader import BagReader
+from nopa_ros.sources.images import color_from_file
 
 COLOR, DEPTH = "/cam/color/image_raw", "/cam/depth/image_raw"
 
@@ -195,3 +196,13 @@ def test_zstd_messages_without_metadata(tmp_path):
         database.create_function("zstd", 1, zstandard.compress)
         database.execute("UPDATE messages SET data = zstd(data)")
     assert_crate(run(bag, load_config({"detections": str(Rig().write_detections(tmp_path / "d.jsonl"))})))
+
+
+@pytest.mark.parametrize(
+    ("form", "is_kept"),
+    [("rgb8; jpeg compressed bgr8", True), ("rgb8; jpeg compressed rgb8", False), ("bgr8; png compressed bgr8", False)],
+)
+def test_a_frame_keeps_its_jpeg_only_while_that_shows_its_colour(tmp_path, form, is_kept):
+    (frame,) = open_source(write_bag(tmp_path / "bag", [Rig(color=form)], 1), load_config()).frames()
+    assert np.array_equal(color_from_file(frame.jpeg), frame.color) if is_kept else frame.jpeg is None
+    assert replace(frame, color=255 - frame.color).jpeg is None

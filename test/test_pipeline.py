@@ -1,0 +1,151 @@
+"""Batches and threads change nothing in the result, and hide neither an error nor any time."""
+
+import threading
+import time
+from dataclasses import replace
+from functools import partial
+from itertools import count
+
+import numpy as np
+import pytest
+from support import content
+
+from nopa_ros import load_config, look_rounds, pipeline
+from nopa_ros.core import stopwatch
+from nopa_ros.core.errors import FrameError
+from nopa_ros.core.look import Look
+from nopa_ros.sources.base import Source
+from nopa_ros.sources.selection import Undecoded
+
+FRAMES = 60
+
+
+class Walk(Source):
+    """Each image holds its frame's number. `faults` has what decoding raises, by that number."""
+
+    def __init__(self, samples, faults):
+        super().__init__()
+        self._samples, self._faults, self.length, self.decoded = samples, faults, len(samples), []
+
+    def loaders(self):
+        return (partial(Undecoded, f.stamp_ns, f.world_T_camera, partial(self._decode, f)) for f, _ in self._samples)
+
+    def _decode(self, frame, with_color):
+        self.decoded.append(frame.index)
+        if frame.index in self._faults:
+            raise self._faults[frame.index]
+        return replace(frame, color=np.full_like(frame.color, frame.index))
+
+
+class Guesser:
+    needs_color, description = True, "the simulator's boxes, as guesses"
+
+    def __init__(self, samples, batch_size):
+        self._graphs = [replace(graph, usual_min_score=0.4) for _, graph in samples]
+        self.batch_size, self.batches = batch_size, []
+
+    def detect(self, picture, config):
+        return self.detect_batch([picture.color], config)[0]
+
+    def detect_batch(self, images, config):
+        self.batches.append(len(images))
+        return [self._graphs[image[0, 0, 0]] for image in images]
+
+
+class Looker:
+    """It fails if it is asked about an image that it was not given."""
+
+    embedding_model = "stamps"
+
+    def __init__(self):
+        self._kept, self.kept_at_answers = {}, []
+
+    def prepare(self):
+        pass
+
+    def remember(self, camera_name, stamp_ns, color, found):
+        self._kept[stamp_ns] = color[0, 0, 0]
+
+    def batches(self, requests):
+        return [[request] for request in requests]
+
+    def answer(self, requests):
+        self.kept_at_answers.append(len(self._kept))
+        return [Look(r, np.eye(FRAMES)[self._kept[r.stamp_ns]], {"chair": 0.3}) for r in requests]
+
+
+@pytest.fixture
+def make(samples, monkeypatch):
+    monkeypatch.setattr(look_rounds, "_PATIENCE", 4)
+    monkeypatch.setattr(look_rounds, "_ROUND", 8)
+
+    def make(batch_size=1, faults=(), looker=None):
+        monkeypatch.setattr(pipeline, "load_second_look", lambda *_: looker or Looker())
+        config = load_config({"device": "cpu", "camera.select": "off"})
+        return pipeline.Pipeline(Walk(samples[:FRAMES], dict(faults)), config, Guesser(samples, batch_size))
+
+    return make
+
+
+def graph_of(run, max_frames=None):
+    list(run.steps(max_frames))
+    return run.graph()
+
+
+def test_the_graph_does_not_depend_on_the_batch_size(make):
+    looker, faults = Looker(), {13: FrameError("bad_image", "torn")}
+    single, batched = make(1, faults), make(8, faults, looker)
+    graph = graph_of(batched)
+    assert content(graph) == content(graph_of(single)) and any(item.embedding is not None for item in graph.objects)
+    assert batched.detector.batches == [8] * 7 + [3] and graph.stats["drops"] == {"bad_image": 1}
+    assert looker.kept_at_answers[0] < looker.kept_at_answers[-1] == graph.stats["keyframes"]
+    assert graph.stats["looks"] == len(looker.kept_at_answers) and not batched.mapper.wanted_looks(final=True)
+
+
+def test_a_fault_beyond_the_last_frame_wanted_is_not_counted(make):
+    stats = graph_of(make(4, {10: FrameError("bad_image", "torn")}), max_frames=10).stats
+    assert (stats["frames_fused"], stats["frames_dropped"]) == (10, 0)
+
+
+def test_a_stop_ends_the_threads_which_were_only_a_little_ahead(make):
+    run, before = make(4), set(threading.enumerate())
+    for frame, _ in run.steps():
+        if frame.index == 30:
+            run.stop.set()
+    assert set(threading.enumerate()) <= before and run.graph().stats["frames_fused"] == 31
+    assert 31 < len(run.source.decoded) <= 31 + 2 * 4 + 8 + 4
+
+
+@pytest.mark.parametrize("batch_size", [1, 8])
+def test_a_bug_in_decoding_ends_the_run_after_the_frames_before_it(make, batch_size):
+    run = make(batch_size, {45: ZeroDivisionError()})
+    with pytest.raises(ZeroDivisionError):
+        list(run.steps())
+    assert run.graph().stats["frames_fused"] == 45
+
+
+@pytest.mark.parametrize("method", ["remember", "answer"])
+def test_a_bug_in_the_second_look_ends_the_run(make, method):
+    setattr(looker := Looker(), method, lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        list(make(looker=looker).steps())
+
+
+def test_the_stages_add_up_to_the_wall_time(make):
+    before = time.perf_counter()
+    run = make(4)
+    made = time.perf_counter()
+    list(run.steps())
+    stepped = time.perf_counter()
+    stats = run.graph().stats
+    assert stepped - made < sum(stats["stage_seconds"].values()) == stats["wall_seconds"] < time.perf_counter() - before
+    stages = "start decoding input_check detector fusion choosing_looks second_looks graph other"
+    assert set(stats["stage_seconds"]) == set(stages.split())
+
+
+def test_a_stage_inside_another_takes_its_time_from_it(monkeypatch):
+    monkeypatch.setattr(stopwatch, "perf_counter", count().__next__)
+    watch = stopwatch.Stopwatch("rest")
+    with watch.stage("outer"):
+        assert list(watch.timed("inner", "ab")) == ["a", "b"]
+    assert watch.seconds() == {"rest": 2, "outer": 4, "inner": 3}
