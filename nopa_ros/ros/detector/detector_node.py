@@ -1,8 +1,8 @@
 """The detector node: colour images in, 2D scene graphs out. It also takes the second looks that fusion asks for."""
 
 import time
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from sensor_msgs.msg import Image
@@ -11,8 +11,9 @@ from nopa_ros import msg
 from nopa_ros.config import Config
 from nopa_ros.core.activity import activity
 from nopa_ros.core.errors import FrameError, NopaError
+from nopa_ros.core.graph2d import SceneGraph2D
 from nopa_ros.outputs.annotate import annotate
-from nopa_ros.perception.detector import OpenDetector, Picture, select
+from nopa_ros.perception.detector import OpenDetector, Picture, batch_size_of, detect_all, select
 from nopa_ros.perception.loading import load_detector, load_second_look
 from nopa_ros.ros import messages
 from nopa_ros.ros.health import Health
@@ -40,7 +41,7 @@ class DetectorNode(NopaNode):
         self._rest = Rest(self, self._health)
         self._graphs = self.create_publisher(msg.SceneGraph2D, GRAPH_2D, HOP)
         self._annotated = self.create_publisher(Image, "annotated_image", 1)
-        self.create_subscription(Image, IMAGE, self._receive, HOP)
+        self._images = self.create_subscription(Image, IMAGE, self._receive, HOP)
 
     def _facts(self) -> dict[str, object]:
         return {"device": self._detector.description, **(self._looks.facts() if self._looks else {})}
@@ -56,28 +57,56 @@ class DetectorNode(NopaNode):
             self._looks.worker.close()
         super().destroy_node()
 
+    def _with_those_waiting(self, image: Any) -> list[Any]:
+        """Other cameras' images that have already come share the batch. None is ever waited for."""
+        images, queue = [image], self._images.handle
+        with queue:
+            while len(images) < batch_size_of(self._detector) and (taken := queue.take_message(Image, False)):
+                images.append(taken[0])
+        return images
+
     def _receive(self, image: Any) -> None:
         self._rest.end()
         with self._looks.worker.detecting() if self._looks else nullcontext():
-            self._detect(image)
+            self._detect(self._with_those_waiting(image))
 
-    def _detect(self, image: Any) -> None:
-        started, watched = time.monotonic(), self._annotated.get_subscription_count()
-        self._health.counts["images"] += 1
+    @contextmanager
+    def _skipping_on_error(self, images: Sequence[Any]) -> Iterator[None]:
         try:
-            needs_color = self._detector.needs_color or self._looks or watched
-            color = color_from_message(image, compressed=False) if needs_color else None
-            found = self._detector.detect(Picture(color, stamp_ns(image), None), self.config.detector)
-            graph = select(found, self.config.detector)
+            yield
         except Exception as error:  # out of memory, say: the next frame may do
             if isinstance(error, NopaError) and not isinstance(error, FrameError):
                 raise
-            self._health.drops.add_error(error)
-            self._graphs.publish(msg.SceneGraph2D(header=image.header, skipped=True))
-            return
-        self._graphs.publish(messages.graph_2d_to_message(graph, image.header))
-        self._health.finished(started)
-        if self._looks and color is not None:
-            self._looks.second_look.remember(image.header.frame_id, stamp_ns(image), color, found)
-        if watched and color is not None:
-            self._annotated.publish(playback.image(messages.make, image.header, annotate(color, graph)))
+            for image in images:
+                self._skip(image, error)
+
+    def _skip(self, image: Any, error: Exception) -> None:
+        self._health.drops.add_error(error)
+        self._graphs.publish(msg.SceneGraph2D(header=image.header, skipped=True))
+
+    def _detect(self, images: Sequence[Any]) -> None:
+        started, watched = time.monotonic(), self._annotated.get_subscription_count()
+        self._health.counts["images"] += len(images)
+        needs_color, readable, pictures = self._detector.needs_color or self._looks or watched, [], []
+        for image in images:
+            with self._skipping_on_error([image]):
+                color = color_from_message(image, compressed=False) if needs_color else None
+                pictures.append(Picture(color, stamp_ns(image), None))
+                readable.append(image)
+        results: list[SceneGraph2D | FrameError] = []
+        with self._skipping_on_error(readable):
+            results = detect_all(self._detector, pictures, self.config.detector)
+        answered = []
+        for image, picture, found in zip(readable, pictures, results, strict=False):
+            if isinstance(found, FrameError):
+                self._skip(image, found)
+                continue
+            graph = select(found, self.config.detector)
+            self._graphs.publish(messages.graph_2d_to_message(graph, image.header))
+            self._health.finished(started)
+            answered.append((image.header, picture, found, graph))
+        for header, picture, found, graph in answered:  # No camera's graph waits for this.
+            if self._looks:
+                self._looks.second_look.remember(header.frame_id, picture.stamp_ns, picture.rgb, found)
+            if watched:
+                self._annotated.publish(playback.image(messages.make, header, annotate(picture.rgb, graph)))
