@@ -1,12 +1,9 @@
-"""The default models at their true sizes, with random weights, which take the same time as real ones."""
+"""The models at their true sizes, with random weights, which take the same time as real ones."""
 
 import logging
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
-from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
@@ -14,8 +11,21 @@ import torch
 import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
+from nopa_ros.bench.apart import scratch_folder
 from nopa_ros.config import Config
+from nopa_ros.perception.detectors.egtr.model import Egtr
 
+_ENCODER = {"hidden_dim": 256, "in_channels": [512, 1024, 2048], "feat_strides": [8, 16, 32], "num_encoder_layers": 1}
+_ENCODER |= {"dim_feedforward": 1024, "nhead": 8, "use_encoder_idx": [2], "expansion": 0.5}
+_DECODER = {"hidden_dim": 256, "feat_channels": [256] * 3, "num_levels": 3, "num_points": [4] * 3, "eval_idx": 2}
+_DECODER |= {"num_layers": 6, "eval_spatial_size": [640, 640]}
+#: The shape of the released 3RScan20 checkpoint
+EGTR_CONFIG: dict[str, Any] = {
+    **{f"hybrid_encoder_{name}": value for name, value in _ENCODER.items()},
+    **{f"rt_detr_transformer_{name}": value for name, value in _DECODER.items()},
+    **{"presnet_depth": 50, "presnet_num_stages": 4, "presnet_return_idx": [1, 2, 3], "num_queries": 300},
+    **{"id2label": dict.fromkeys(range(20), ""), "num_rel_labels": 7, "d_model": 256, "use_freq_bias": True},
+}
 _MINILM = {"hidden_size": 384, "num_hidden_layers": 6, "intermediate_size": 1536}
 
 
@@ -29,6 +39,16 @@ def enlivened(model: Any) -> Any:
     return model.eval()
 
 
+def random_egtr() -> Egtr:
+    torch.manual_seed(0)
+    return enlivened(Egtr(EGTR_CONFIG))
+
+
+def random_detr() -> Any:
+    torch.manual_seed(0)
+    return enlivened(transformers.DetrForObjectDetection(transformers.DetrConfig(num_labels=91)))
+
+
 def _tokenizer() -> Any:
     """One token for each word, which is about what the real ones give for names."""
     tokenizer = Tokenizer(models.WordLevel({"<pad>": 0, "<word>": 1, "<start>": 2, "<end>": 3}, "<word>"))
@@ -38,15 +58,10 @@ def _tokenizer() -> Any:
     return transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, pad_token="<pad>")
 
 
-@cache
-def _scratch() -> tempfile.TemporaryDirectory[str]:
-    """It lasts as long as the process, so that the sections share the models and their exports."""
-    return tempfile.TemporaryDirectory(prefix="nopa-bench-")
-
-
-@cache
 def random_model(family: str) -> str:
     """The folder of an "owlvit", a "siglip" or a "minilm"."""
+    if (folder := scratch_folder() / family).exists():
+        return str(folder)
     torch.manual_seed(0)
     if family == "owlvit":
         model = transformers.OwlViTForObjectDetection(transformers.OwlViTConfig())
@@ -59,9 +74,10 @@ def random_model(family: str) -> str:
         parts = [transformers.SiglipModel(transformers.SiglipConfig()), transformers.SiglipImageProcessor()]
     else:
         parts = [transformers.BertModel(transformers.BertConfig(**_MINILM))]
-    folder = Path(_scratch().name) / family
+    unfinished = folder.with_suffix(".partial")
     for part in (*parts, _tokenizer()):
-        part.save_pretrained(folder)
+        part.save_pretrained(unfinished)
+    unfinished.rename(folder)
     return str(folder)
 
 
@@ -71,5 +87,5 @@ def with_random_models(config: Config) -> Iterator[Config]:
     logging.getLogger("nopa").setLevel(logging.WARNING)
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    with patch.dict(os.environ, XDG_CACHE_HOME=_scratch().name):
+    with patch.dict(os.environ, XDG_CACHE_HOME=str(scratch_folder())):
         yield config.changed({"model": random_model("owlvit"), "look.embedder": random_model("siglip")})

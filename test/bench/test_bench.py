@@ -1,12 +1,20 @@
 """That the benchmark measures what it says."""
 
+import json
+import operator
+import os
+
 import numpy as np
 import pytest
+from perception.pretend_gpu import CUDA, PretendGpu
 from support import fuse
 
 from nopa_ros import Mapper, load_config
+from nopa_ros.bench import checks
+from nopa_ros.bench.apart import apart
 from nopa_ros.bench.growth import large_map, wall_of_boxes
 from nopa_ros.bench.stages import stage_shares
+from nopa_ros.cli.main import main
 
 
 def test_the_large_map_holds_whole_copies_of_the_room():
@@ -28,3 +36,26 @@ def test_each_box_on_the_wall_becomes_one_object(count):
 def test_the_profiler_finds_the_stages(samples):
     shares = stage_shares(Mapper(), samples[:30])
     assert sum(shares.values()) == pytest.approx(1) and min(shares.values()) > 0
+
+
+def test_a_part_that_raises_or_crashes_costs_only_its_own_row():
+    assert apart("sum", operator.truediv, 1, 0) == {"sum": "FAILED: ZeroDivisionError: division by zero"}
+    assert apart("crash", os._exit, 3)["crash"].startswith("FAILED: BrokenProcessPool")
+    assert apart("sound", dict, [("ms", 1.5)]) == {"ms": 1.5}
+
+
+def test_the_command_goes_on_after_a_failed_section_and_then_fails(monkeypatch, capsys):
+    def in_place(title, *_):
+        return {"ms": 1.5} if title == "floor" else apart(title, operator.truediv, 1, 0)
+
+    monkeypatch.setenv("NUMBA_ENABLE_SYS_MONITORING", "1")
+    monkeypatch.setattr("nopa_ros.bench.apart.apart", in_place)
+    assert main(["bench", "--only", "fusion", "floor", "--json"]) == 1
+    results = json.loads(capsys.readouterr().out)
+    assert results["fusion"]["fusion"].startswith("FAILED") and results["floor"] == {"ms": 1.5}
+    assert main(["bench", "--only", "floor"]) == 0
+
+
+def test_the_check_of_a_failed_recording_passes_on_the_pretend_gpu():
+    with PretendGpu():
+        assert checks._failed_recording("row", CUDA)["row"].startswith("ok")

@@ -5,8 +5,7 @@ import string
 import torch
 import transformers
 
-from nopa_ros.bench.detector import EGTR_CONFIG
-from nopa_ros.bench.models import enlivened
+from nopa_ros.bench.models import EGTR_CONFIG, enlivened
 from nopa_ros.perception.detectors.egtr.model import Egtr
 
 transformers.logging.set_verbosity_error()

@@ -1,0 +1,39 @@
+"""Parts of the benchmark in processes of their own, since some errors of CUDA spoil all later work in a process."""
+
+import atexit
+import os
+import shutil
+import tempfile
+import traceback
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any
+
+FAILED = "FAILED: "
+_SCRATCH = "NOPA_BENCH_SCRATCH"
+
+
+def scratch_folder() -> Path:
+    """It lasts as long as the first process, so that all parts share the random models and their exports."""
+    if _SCRATCH not in os.environ:
+        os.environ[_SCRATCH] = tempfile.mkdtemp(prefix="nopa-bench-")
+        atexit.register(shutil.rmtree, os.environ[_SCRATCH], ignore_errors=True)
+    return Path(os.environ[_SCRATCH])
+
+
+def apart(title: str, measure: Callable[..., dict[str, Any]], *arguments: Any) -> dict[str, Any]:
+    """The rows that `measure` gives. If it raises or crashes, one row under `title` says so."""
+    scratch_folder()
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        try:
+            return process.submit(measure, *arguments).result()
+        except Exception as error:
+            traceback.print_exception(error)
+            return {title: FAILED + f"{type(error).__name__}: {error}".partition("\n")[0]}
+
+
+def verdict(passes: bool, finding: str) -> str:
+    """The row of a check."""
+    return ("ok: " if passes else FAILED) + finding
