@@ -3,6 +3,7 @@
 SciPy is imported late, since that takes longer than a whole `nopa query`.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -46,6 +47,13 @@ def level_frame(up_axis: str) -> np.ndarray:
     up_axis = "z" if up_axis == "auto" else up_axis
     axes = np.roll(np.eye(3), "zxy".index(up_axis[-1]), axis=0)
     return axes * (1, -1, -1) if up_axis.startswith("-") else axes
+
+
+def motion_between(a: np.ndarray, b: np.ndarray) -> tuple[float, float]:
+    """The shift in metres and the turn in radians from one pose to another."""
+    (*a_axes, a_origin), (*b_axes, b_origin) = a[:3].T.tolist(), b[:3].T.tolist()
+    chord = math.hypot(*map(math.dist, a_axes, b_axes)) / math.sqrt(2)
+    return math.dist(a_origin, b_origin), 2 * math.asin(min(chord / 2, 1.0))
 
 
 def separations_m(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -85,12 +85,19 @@ def _layout(camera: Camera) -> tuple[np.ndarray, tuple[float, ...]]:
     return (rows[:, None] * camera.width + columns).ravel(), tuple(camera.rays(corners).ravel().tolist())
 
 
+@lru_cache(maxsize=4)
+def _codes(min_depth_m: float, max_depth_m: float) -> np.ndarray:
+    """The code of each whole number of millimetres. The first and the last are no reading."""
+    depth_m = (np.arange(int(1000 * max_depth_m) + 2) + 0.5) / 1000
+    usable = (depth_m > max(min_depth_m, _NEAREST_M)) & (depth_m < max_depth_m)
+    return np.where(usable, np.minimum(np.log(depth_m / _NEAREST_M) / np.log(_STEP) + 1.5, 255), 0).astype(np.uint8)
+
+
 def sketch(
     depth_m: np.ndarray, camera: Camera, min_depth_m: float, max_depth_m: float
 ) -> tuple[tuple[float, ...], bytes]:
     """The bounds and the image of a depth image's sketch."""
     pixels, bounds = _layout(camera)
-    readings_m = depth_m.take(pixels)
-    usable = (readings_m > max(min_depth_m, _NEAREST_M)) & (readings_m < max_depth_m)
-    codes = np.log(np.where(usable, readings_m, _NEAREST_M / _STEP) / _NEAREST_M) / np.float32(np.log(_STEP)) + 1.5
-    return bounds, np.minimum(codes, 255).astype(np.uint8).tobytes()
+    with np.errstate(all="ignore"):  # NaN and infinity become numbers that are clipped to one end of the table.
+        readings_mm = (1000 * depth_m.take(pixels)).astype(np.intp)
+    return bounds, _codes(min_depth_m, max_depth_m).take(readings_mm, mode="clip").tobytes()

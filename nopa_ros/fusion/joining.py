@@ -90,7 +90,7 @@ def join_all(objects: Objects, pairs: list[list[int]], lost: np.ndarray) -> list
     joined, gone = [], set(lost.tolist())
     for a, b in pairs:
         if a not in gone and b not in gone and may_join(objects.rows[a], objects.rows[b]):
-            ours, theirs = objects.rows[["edited_at", "sightings"]][[a, b]].tolist()
+            ours, theirs = ((row["edited_at"], row["sightings"]) for row in (objects.rows[a], objects.rows[b]))
             kept, absorbed = (a, b) if ours >= theirs else (b, a)
             _open_towards(objects.views[a], objects.rows["centre"][b])
             _open_towards(objects.views[b], objects.rows["centre"][a])

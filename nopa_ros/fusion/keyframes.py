@@ -1,11 +1,10 @@
 """Which frames bring new evidence. Thirty frames from one place say little more than one."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from nopa_ros.fusion.compiled import compiled
+from nopa_ros.core.pose import motion_between
 from nopa_ros.map.keyframes import KeyframeTable
 
 _STEP_M, _TURN_RAD = 0.3, 0.3  # Either of these, or a mix of both, takes the camera to a new viewpoint.
@@ -21,15 +20,10 @@ class Novelty(NamedTuple):
     weight: float  #: how many keyframes this one stands for; more than 1 if the detector skipped viewpoints
 
 
-@compiled
 def _steps_between(a: np.ndarray, b: np.ndarray) -> float:
     """How many viewpoints apart two poses are."""
-    squared_shift, trace = 0.0, 0.0
-    for row in range(3):
-        squared_shift += (a[row, 3] - b[row, 3]) ** 2
-        trace += a[row, 0] * b[row, 0] + a[row, 1] * b[row, 1] + a[row, 2] * b[row, 2]
-    turn_rad = math.acos(min(max((trace - 1) / 2, -1.0), 1.0))
-    return math.sqrt(squared_shift) / _STEP_M + turn_rad / _TURN_RAD
+    shift_m, turn_rad = motion_between(a, b)
+    return shift_m / _STEP_M + turn_rad / _TURN_RAD
 
 
 def by_viewpoint(keyframes: KeyframeTable, camera: int, stamp_ns: int, map_T_camera: np.ndarray) -> Novelty | None:

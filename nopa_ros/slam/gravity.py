@@ -12,6 +12,7 @@ import numpy as np
 
 from nopa_ros.core.camera import Camera
 from nopa_ros.core.frame import Frame
+from nopa_ros.core.pose import motion_between
 from nopa_ros.map.bearings import NORMAL_STEPS, Bearings
 
 _Z = np.array([0.0, 0.0, 1.0])
@@ -78,9 +79,8 @@ def observe(bearings: Bearings, frame: Frame, min_depth_m: float, max_depth_m: f
     """The bearings with this frame's evidence added, or None if it has none that is new."""
     pose, last = frame.world_T_camera, bearings.last_poses.get(frame.camera_name)
     if last is not None:
-        turn_rad = np.arccos(np.clip((np.vdot(last[:3, :3], pose[:3, :3]) - 1) / 2, -1, 1))
-        steps = np.linalg.norm(last[:3, 3] - pose[:3, 3]) / _STEP_M + turn_rad / _TURN_RAD
-        if steps < max(1.0, bearings.views / _EAGER_VIEWS):
+        shift_m, turn_rad = motion_between(last, pose)
+        if shift_m / _STEP_M + turn_rad / _TURN_RAD < max(1.0, bearings.views / _EAGER_VIEWS):
             return None
     normals = surface_normals(frame, min_depth_m, max_depth_m)
     return bearings.with_view(frame.camera_name, pose, normals) if len(normals) >= _MIN_NORMALS else None
