@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from nopa_ros.fusion.compiled import compiled, inlined, per_point
-from nopa_ros.fusion.shot import Shot, depth_at, project, to_camera
+from nopa_ros.fusion.shot import Shot, depth_at, pixel_at, project, to_camera, usable
 from nopa_ros.map.objects import Objects
 
 SIGHT = np.dtype(
@@ -47,10 +47,15 @@ def slots_in_view(spheres: np.ndarray, alive: np.ndarray, shot: Shot, scale: flo
 @per_point
 def visibility(shot: Shot, u: float, v: float, depth: float) -> int:
     """What the depth image says about a point at this place and depth."""
+    return _judge(shot, u, v, depth, pixel_at(shot, u, v))
+
+
+@per_point
+def _judge(shot: Shot, u: float, v: float, depth: float, pixel: float) -> int:
     left, top, right, bottom = shot.bounds
     if not (depth > shot.min_depth_m and left < u < right and top < v < bottom):
         return OUTSIDE
-    reading, tolerance_m = depth_at(shot, u, v), _TOLERANCE_M + _TOLERANCE_PER_M * depth
+    reading, tolerance_m = usable(shot, pixel), _TOLERANCE_M + _TOLERANCE_PER_M * depth
     if not reading:
         return UNKNOWN
     if reading < depth - tolerance_m:
@@ -65,7 +70,7 @@ def visibility(shot: Shot, u: float, v: float, depth: float) -> int:
     return PIERCED
 
 
-@inlined
+@per_point
 def _include(rectangle: np.ndarray, u: float, v: float) -> None:
     rectangle[0], rectangle[1] = min(rectangle[0], u), min(rectangle[1], v)
     rectangle[2], rectangle[3] = max(rectangle[2], u), max(rectangle[3], v)
@@ -88,6 +93,7 @@ def _outline(row: np.record, shot: Shot, outline: np.ndarray) -> None:
 def project_objects(known: Objects, shot: Shot) -> np.ndarray:
     """(M,) of SIGHT."""
     sights, stride = np.empty(len(known.rows), SIGHT), max(1, known.particles.shape[1] // _PROBES)
+    probed = np.empty((known.particles.shape[1], 4))  # Each has a place, a depth and the pixel there.
     for index, sight in enumerate(sights):
         row, visible = known.rows[index], sight.visible
         for side in range(4):
@@ -99,13 +105,16 @@ def project_objects(known: Objects, shot: Shot) -> np.ndarray:
             particle = known.particles[index, place]
             if particle.trusted:
                 u, v, depth = project(shot, particle.x, particle.y, particle.z)
-                state = visibility(shot, u, v, depth)
-                probes += 1
-                shown += state == SHOWN
-                pierced += state == PIERCED
-                hidden += state == HIDDEN
-                if state in (SHOWN, UNKNOWN):
-                    _include(visible, u, v)
+                probed[probes, 0], probed[probes, 1], probed[probes, 2] = u, v, depth
+                probed[probes, 3], probes = pixel_at(shot, u, v), probes + 1
+        for probe in range(probes):
+            u, v = probed[probe, 0], probed[probe, 1]
+            state = _judge(shot, u, v, probed[probe, 2], probed[probe, 3])
+            shown += state == SHOWN
+            pierced += state == PIERCED
+            hidden += state == HIDDEN
+            if state in (SHOWN, UNKNOWN):
+                _include(visible, u, v)
         probes = max(probes, 1)
         sight.shown, sight.pierced, sight.hidden = shown / probes, pierced / probes, hidden / probes
     return sights

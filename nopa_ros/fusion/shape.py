@@ -16,7 +16,7 @@ from nopa_ros.map.objects import Objects
 TOP, BOTTOM = 4, 5  #: faces
 _ANGLES = 18  # Tried over a quarter turn.
 _YAWS = np.arange(4 * _ANGLES) * math.pi / 2 / _ANGLES  # The directions of the four upright faces, at all those angles.
-_COSINES, _SINES = np.cos(_YAWS), np.sin(_YAWS)
+_COSINES, _SINES = np.cos(_YAWS).astype(np.float32), np.sin(_YAWS).astype(np.float32)
 _YAW_PROBES = 64  # Particles that decide the angle.
 _TRIM = 0.02  # The share of the particles that may lie beyond each face.
 _MIN_HALF_M = 0.005  # A flat thing stays visible.
@@ -70,7 +70,7 @@ def _tightest_yaw(points: np.ndarray) -> float:
     """
     stride = max(1, len(points) // _YAW_PROBES)
     ranks = 1 + int(_TRIM * len(points) / stride)
-    farthest, reaches = np.full((ranks, len(_YAWS)), -math.inf), np.empty(len(_YAWS))
+    farthest, reaches = np.full((ranks, len(_YAWS)), -math.inf, np.float32), np.empty(len(_YAWS), np.float32)
     for place in range(0, len(points), stride):
         x, y = points[place, 0], points[place, 1]
         for turn in range(len(_YAWS)):

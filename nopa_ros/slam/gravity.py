@@ -21,6 +21,7 @@ _MAX_BEND = 0.25  # A flat patch's middle is off the line between its neighbours
 _MIN_NORMALS = 12  # A frame with fewer says nothing.
 _STEP_M, _TURN_RAD = 0.3, 0.25  # A frame is examined once the camera has moved or turned this much.
 _EAGER_VIEWS = 24  # After this many views without certainty, the steps between views grow.
+_JUDGE_EVERY = 4  # Views. A verdict takes as long as fusing two frames.
 _SPREAD_RAD = 0.12  # Of the normals of one plane.
 _PEAKS, _PEAK_SHARE = 3, 0.04  # Directions that surfaces commonly face, and the least share of each.
 _FLOOR_SHARE = 0.08  # This share of surfaces that face up is a floor or a table top.
@@ -84,6 +85,11 @@ def observe(bearings: Bearings, frame: Frame, min_depth_m: float, max_depth_m: f
             return None
     normals = surface_normals(frame, min_depth_m, max_depth_m)
     return bearings.with_view(frame.camera_name, pose, normals) if len(normals) >= _MIN_NORMALS else None
+
+
+def is_due(bearings: Bearings) -> bool:
+    """Whether to judge again. After the first few, a single view adds little, unless views have become rare."""
+    return not _JUDGE_EVERY < bearings.views < _EAGER_VIEWS or bearings.views % _JUDGE_EVERY == 0
 
 
 def _closeness(sines_squared: np.ndarray) -> np.ndarray:

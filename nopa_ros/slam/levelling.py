@@ -12,7 +12,7 @@ from nopa_ros.core.pose import level_frame
 from nopa_ros.fusion.shape import fit_to_particles
 from nopa_ros.fusion.view_fit import fit_to_views
 from nopa_ros.map.scene_map import MapChange, SceneMap
-from nopa_ros.slam.gravity import judge, observe
+from nopa_ros.slam.gravity import is_due, judge, observe
 from nopa_ros.sources.upright import turn_onto
 
 log = logging.getLogger("nopa")
@@ -24,7 +24,7 @@ def follow_gravity(scene: SceneMap, frame: Frame, config: Config) -> None:
     fusion = config.fusion
     if scene.bearings is None or not (seen := observe(scene.bearings, frame, fusion.min_depth_m, fusion.max_depth_m)):
         return
-    up, sure = judge(seen, scene.up)
+    up, sure = judge(seen, scene.up) if is_due(seen) else (scene.up, False)
     if up @ scene.up < np.cos(_SLIGHT_RAD):
         log.info("floors and walls show that up is (%.2f, %.2f, %.2f) in the poses' frame", *up)
     change = MapChange() if np.array_equal(up, scene.up) else _turned(scene, up, config)
