@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from nopa_ros.fusion.compiled import compiled, inlined, per_point
-from nopa_ros.fusion.shot import Shot, depth_at, unproject
+from nopa_ros.fusion.shot import Shot, depth_at, depths_at, unproject
 
 PROBE_RAD = 0.02  #: A surface's slope is measured over this angle, which is several times the noise of depth.
 _MAX_SLOPE = 0.35  # Rise over run, of a surface that counts as level.
@@ -55,13 +55,15 @@ def _lowest_level(shot: Shot) -> tuple[float, float]:
     """The height of the lowest level surface in view, or minus infinity, and its area in square metres."""
     heights, areas_m2, count = np.empty(_GRID**2), np.empty(_GRID**2), 0
     left, top, right, bottom = shot.bounds
-    for row in range(_GRID):
-        for column in range(_GRID):
-            u, v = left + (right - left) * (column + 0.5) / _GRID, top + (bottom - top) * (row + 0.5) / _GRID
-            depth = depth_at(shot, u, v)
-            heights[count] = unproject(shot, u, v, depth)[2]
-            areas_m2[count] = (right - left) * (bottom - top) / _GRID**2 * depth**3 / (shot.origin[2] - heights[count])
-            count += heights[count] < shot.origin[2] and is_level(shot, u, v, depth, PROBE_RAD)
+    places, cell_area = np.empty((_GRID**2, 2)), (right - left) * (bottom - top) / _GRID**2
+    for cell in range(len(places)):
+        places[cell, 0] = left + (right - left) * (cell % _GRID + 0.5) / _GRID
+        places[cell, 1] = top + (bottom - top) * (cell // _GRID + 0.5) / _GRID
+    for cell, depth in enumerate(depths_at(shot, places)):
+        u, v = places[cell, 0], places[cell, 1]
+        heights[count] = unproject(shot, u, v, depth)[2]
+        areas_m2[count] = cell_area * depth**3 / (shot.origin[2] - heights[count])
+        count += heights[count] < shot.origin[2] and is_level(shot, u, v, depth, PROBE_RAD)
     level_z, level_m2 = _lowest_peak(heights[:count], shot.origin[2], _MIN_SAMPLES), 0.0
     for sample in range(count):
         level_m2 += areas_m2[sample] * (abs(heights[sample] - level_z) < _BIN_M)

@@ -8,7 +8,7 @@ from nopa_ros.fusion.compiled import compiled, inlined, per_point
 from nopa_ros.fusion.floor import PROBE_RAD, is_level
 from nopa_ros.fusion.labelling import lies_flat
 from nopa_ros.fusion.lift import Lifted, in_mask, sample_place
-from nopa_ros.fusion.shot import Point, Shot, area, pixel_at, put_point, shared_area, unproject, usable
+from nopa_ros.fusion.shot import Point, Shot, area, depths_at, put_point, shared_area, unproject
 from nopa_ros.fusion.surround import MAX_PLANES, PLANE, RING_SAMPLE, SIDE_SAMPLES, find_planes, lies_in, sample_ring
 
 # A doubtful pixel keeps a small weight, which tells only in a box that has no better ones.
@@ -129,7 +129,7 @@ def _open_hidden_sides(detection: np.record, ring: np.ndarray, nearer_than_m: fl
 @compiled
 def lift_foreground(seen: Lifted, shot: Shot, labels: np.ndarray) -> None:
     samples = seen.points.shape[1]
-    depths, weights, rivals = np.empty(samples), np.empty(samples), np.empty((len(seen.detections), 5), np.float32)
+    places, weights, rivals = np.empty((samples, 2)), np.empty(samples), np.empty((len(seen.detections), 5), np.float32)
     ring, planes = np.empty(4 * SIDE_SAMPLES, RING_SAMPLE), np.empty(MAX_PLANES, PLANE)
     for index, detection in enumerate(seen.detections):
         box, label, points = detection.box, labels[detection.label], seen.points[index]
@@ -141,10 +141,10 @@ def lift_foreground(seen: Lifted, shot: Shot, labels: np.ndarray) -> None:
         own_planes = planes[: find_planes(ring, shot, probe_rad, planes)]
         own_rivals = rivals[: _rival_boxes(seen.detections, box, rivals)]
         for sample in range(samples):
-            depths[sample] = pixel_at(shot, *sample_place(box, sample, shot.keyframe))
+            places[sample, 0], places[sample, 1] = sample_place(box, sample, shot.keyframe)
+        depths = depths_at(shot, places)
         for sample in range(samples):
-            u, v = sample_place(box, sample, shot.keyframe)
-            depths[sample], weights[sample] = usable(shot, depths[sample]), 0.0
+            u, v, weights[sample] = places[sample, 0], places[sample, 1], 0.0
             if depths[sample]:
                 point = unproject(shot, u, v, depths[sample])
                 put_point(points, sample, point)

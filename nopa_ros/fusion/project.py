@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from nopa_ros.fusion.compiled import compiled, inlined, per_point
-from nopa_ros.fusion.shot import Shot, depth_at, pixel_at, project, to_camera, usable
+from nopa_ros.fusion.shot import Shot, depth_at, depths_at, project, put_point, to_camera
 from nopa_ros.map.objects import Objects
 
 SIGHT = np.dtype(
@@ -47,15 +47,15 @@ def slots_in_view(spheres: np.ndarray, alive: np.ndarray, shot: Shot, scale: flo
 @per_point
 def visibility(shot: Shot, u: float, v: float, depth: float) -> int:
     """What the depth image says about a point at this place and depth."""
-    return _judge(shot, u, v, depth, pixel_at(shot, u, v))
+    return _judge(shot, u, v, depth, depth_at(shot, u, v))
 
 
 @per_point
-def _judge(shot: Shot, u: float, v: float, depth: float, pixel: float) -> int:
+def _judge(shot: Shot, u: float, v: float, depth: float, reading: float) -> int:
     left, top, right, bottom = shot.bounds
     if not (depth > shot.min_depth_m and left < u < right and top < v < bottom):
         return OUTSIDE
-    reading, tolerance_m = usable(shot, pixel), _TOLERANCE_M + _TOLERANCE_PER_M * depth
+    tolerance_m = _TOLERANCE_M + _TOLERANCE_PER_M * depth
     if not reading:
         return UNKNOWN
     if reading < depth - tolerance_m:
@@ -93,7 +93,7 @@ def _outline(row: np.record, shot: Shot, outline: np.ndarray) -> None:
 def project_objects(known: Objects, shot: Shot) -> np.ndarray:
     """(M,) of SIGHT."""
     sights, stride = np.empty(len(known.rows), SIGHT), max(1, known.particles.shape[1] // _PROBES)
-    probed = np.empty((known.particles.shape[1], 4))  # Each has a place, a depth and the pixel there.
+    probed = np.empty((known.particles.shape[1], 3))  # Each has a place and a depth.
     for index, sight in enumerate(sights):
         row, visible = known.rows[index], sight.visible
         for side in range(4):
@@ -104,12 +104,11 @@ def project_objects(known: Objects, shot: Shot) -> np.ndarray:
         for place in range(0, known.particles.shape[1], stride):
             particle = known.particles[index, place]
             if particle.trusted:
-                u, v, depth = project(shot, particle.x, particle.y, particle.z)
-                probed[probes, 0], probed[probes, 1], probed[probes, 2] = u, v, depth
-                probed[probes, 3], probes = pixel_at(shot, u, v), probes + 1
-        for probe in range(probes):
+                put_point(probed, probes, project(shot, particle.x, particle.y, particle.z))
+                probes += 1
+        for probe, reading in enumerate(depths_at(shot, probed[:probes])):
             u, v = probed[probe, 0], probed[probe, 1]
-            state = _judge(shot, u, v, probed[probe, 2], probed[probe, 3])
+            state = _judge(shot, u, v, probed[probe, 2], reading)
             shown += state == SHOWN
             pierced += state == PIERCED
             hidden += state == HIDDEN

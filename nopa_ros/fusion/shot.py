@@ -12,7 +12,7 @@ import numpy as np
 from nopa_ros.config import Config
 from nopa_ros.core.camera import Camera
 from nopa_ros.core.frame import Frame
-from nopa_ros.fusion.compiled import per_point
+from nopa_ros.fusion.compiled import inlined, per_point
 from nopa_ros.fusion.keyframes import Novelty
 
 Point = tuple[float, float, float]
@@ -84,26 +84,37 @@ def dot(a: Point, b: Point) -> float:
 
 
 @per_point
-def pixel_at(shot: Shot, u: float, v: float) -> float:
-    """What the depth image holds at a place, usable or not.
-
-    Most reads wait for memory. In a loop that makes no decision on what it reads, they all wait at once.
-    """
+def _pixel(shot: Shot, u: float, v: float) -> tuple[int, int]:
+    """The row and the column of the depth image at a place, or -1 and -1."""
     column, row = u * shot.fx + shot.cx, v * shot.fy + shot.cy
     if 0 <= column < shot.depth_m.shape[1] and 0 <= row < shot.depth_m.shape[0]:
-        return float(shot.depth_m[int(row), int(column)])
-    return 0.0
+        return int(row), int(column)
+    return -1, -1
 
 
 @per_point
-def usable(shot: Shot, depth: float) -> float:
-    return depth if shot.min_depth_m < depth < shot.max_depth_m else 0.0
+def _usable(shot: Shot, row: int, reading: float) -> float:
+    return float(reading) if row >= 0 and shot.min_depth_m < reading < shot.max_depth_m else 0.0
 
 
 @per_point
 def depth_at(shot: Shot, u: float, v: float) -> float:
     """The reading at a place, or 0 if there is none."""
-    return usable(shot, pixel_at(shot, u, v))
+    row, column = _pixel(shot, u, v)
+    return _usable(shot, row, shot.depth_m[row, column])
+
+
+@inlined
+def depths_at(shot: Shot, places: np.ndarray) -> np.ndarray:
+    """The same for (N, 2 or more) places. Most reads wait for memory, and in a loop of their own they wait together."""
+    pixels, depths = np.empty((len(places), 2), np.int64), np.empty(len(places))
+    for index in range(len(places)):
+        pixels[index, 0], pixels[index, 1] = _pixel(shot, places[index, 0], places[index, 1])
+    for index in range(len(places)):
+        depths[index] = shot.depth_m[pixels[index, 0], pixels[index, 1]]
+    for index in range(len(places)):
+        depths[index] = _usable(shot, pixels[index, 0], depths[index])
+    return depths
 
 
 @per_point

@@ -6,7 +6,7 @@ import numpy as np
 
 from nopa_ros.fusion.compiled import inlined
 from nopa_ros.fusion.floor import is_level
-from nopa_ros.fusion.shot import Point, Shot, pixel_at, unproject, usable
+from nopa_ros.fusion.shot import Point, Shot, depths_at, unproject
 
 SIDE_SAMPLES = 10  #: Along each side of a box.
 RING_SAMPLE = np.dtype([(name, "f8") for name in ("u", "v", "depth_m", "x", "y", "z")] + [("free", "?")], align=True)
@@ -24,14 +24,15 @@ _WALL_NOISE, _LEVEL_NOISE = 0.002, 0.0006  # Metres per square metre of range. R
 @inlined
 def sample_ring(box: np.ndarray, shot: Shot, ring: np.ndarray) -> None:
     """Fill `ring` side by side: left, top, right, bottom. A sample is `free` until a plane explains it."""
-    for index, sample in enumerate(ring):
+    places = np.empty((len(ring), 2))
+    for index in range(len(ring)):
         side, along = index // SIDE_SAMPLES, (index % SIDE_SAMPLES + 0.5) / SIDE_SAMPLES
         across = -_GAP if side < 2 else 1 + _GAP
         right, down = (across, along) if side % 2 == 0 else (along, across)
-        sample.u, sample.v = box[0] + right * (box[2] - box[0]), box[1] + down * (box[3] - box[1])
-        sample.depth_m = pixel_at(shot, sample.u, sample.v)
-    for sample in ring:
-        sample.depth_m = usable(shot, sample.depth_m)
+        places[index, 0], places[index, 1] = box[0] + right * (box[2] - box[0]), box[1] + down * (box[3] - box[1])
+    depths = depths_at(shot, places)
+    for index, sample in enumerate(ring):
+        sample.u, sample.v, sample.depth_m = places[index, 0], places[index, 1], depths[index]
         sample.x, sample.y, sample.z = unproject(shot, sample.u, sample.v, sample.depth_m)
         sample.free = sample.depth_m > 0
 
