@@ -12,6 +12,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from support import SHARED, need
 
+from nopa_ros.fusion.compiled import loops_folder
 from nopa_ros.simulation.export import write_dataset
 from nopa_ros.simulation.sensor import walk
 
@@ -26,6 +27,7 @@ if worker := os.environ.get("PYTEST_XDIST_WORKER"):
 else:
     domain = random.SystemRandom().choice(DOMAINS)
 os.environ["ROS_DOMAIN_ID"] = str(domain)
+os.environ["NUMBA_CACHE_DIR"] = str(loops_folder().parent)  # The nodes run from an installed copy, and share these.
 # A shell's background job ignores Ctrl-C, and so would every process that the tests start and interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile(

@@ -6,10 +6,11 @@ import subprocess
 import sys
 
 import pytest
-from support import ROOT
+from support import ROOT, from_hub
 
 from nopa_ros import load_config
 from nopa_ros.fusion.compiled import loops_folder
+from nopa_ros.questions.descriptions import prepare_search
 from nopa_ros.warm_up import warm_up
 
 START = """
@@ -32,13 +33,18 @@ print("compiled here:", bool(compiles.buffer))
 
 
 @pytest.fixture
-def start(tmp_path):
+def python(tmp_path):
     warm_up(load_config({"device": "cpu"}))
     shutil.copytree(loops_folder(), tmp_path / "loops", ignore=shutil.ignore_patterns("read_sketch*", ".*"))
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-    return lambda how: subprocess.check_output(
-        [sys.executable, "-c", START, how], cwd=ROOT, env=environment, text=True, timeout=300
+    return lambda *words: subprocess.check_output(
+        [sys.executable, *map(str, words)], cwd=ROOT, env=environment, text=True, timeout=300
     )
+
+
+@pytest.fixture
+def start(python):
+    return lambda how: python("-c", START, how)
 
 
 def test_only_the_start_that_compiles_says_so(start):
@@ -49,3 +55,9 @@ def test_only_the_start_that_compiles_says_so(start):
 
 def test_another_process_can_do_the_compiling(start):
     assert start("aside") == "compiled here: False\n"
+
+
+def test_fetch_leaves_nothing_to_compile(python, start, scan):
+    from_hub(prepare_search, "")
+    python("-m", "nopa_ros", "fetch", "--set", f"detections={scan / 'detections.noisy.jsonl'}")
+    assert start("here") == "compiled here: False\n"
