@@ -54,8 +54,9 @@ class LookRounds:
             self._take_answers()
 
     def _wanted(self, final: bool) -> list[LookRequest]:
+        patience = int(min(_PATIENCE, self._second_look.images.capacity() / 2))  # Large images are not kept so long.
         with self._stopwatch.stage("choosing_looks"):
-            return self._mapper.wanted_looks(final=final, patience=_PATIENCE)
+            return self._mapper.wanted_looks(final=final, patience=patience)
 
     def _ask(self, requests: list[LookRequest], networks: Executor, stop: Event) -> None:
         if requests and not self.stats["looks"]:

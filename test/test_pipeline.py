@@ -14,6 +14,7 @@ from nopa_ros import load_config, look_rounds, pipeline
 from nopa_ros.core import stopwatch
 from nopa_ros.core.errors import FrameError
 from nopa_ros.core.look import Look
+from nopa_ros.perception.namers.image_store import ImageStore, to_jpeg
 from nopa_ros.sources.base import Source
 from nopa_ros.sources.selection import Undecoded
 
@@ -53,25 +54,28 @@ class Guesser:
 
 
 class Looker:
-    """It fails if it is asked about an image that it was not given."""
+    """Its embedding of a view says which frame that is from."""
 
     embedding_model = "stamps"
 
-    def __init__(self):
-        self._kept, self.kept_at_answers = {}, []
+    def __init__(self, max_bytes=1 << 28):
+        self.images, self.kept, self.kept_at_answers = ImageStore(max_bytes), 0, []
 
     def prepare(self):
         pass
 
-    def remember(self, camera_name, stamp_ns, color, found):
-        self._kept[stamp_ns] = color[0, 0, 0]
+    def remember(self, *image):
+        self.images.add(*image)
+        self.kept += 1
 
     def batches(self, requests):
         return [[request] for request in requests]
 
     def answer(self, requests):
-        self.kept_at_answers.append(len(self._kept))
-        return [Look(r, np.eye(FRAMES)[self._kept[r.stamp_ns]], {"chair": 0.3}) for r in requests]
+        (request,) = requests
+        self.kept_at_answers.append(self.kept)
+        image = self.images.get(request.camera_name, request.stamp_ns)
+        return [Look(request, np.eye(FRAMES)[image.rgb()[0, 0, 0]], {"chair": 0.3}) if image else Look(request)]
 
 
 @pytest.fixture
@@ -100,6 +104,15 @@ def test_the_graph_does_not_depend_on_the_batch_size(make):
     assert batched.detector.batches == [8] * 7 + [3] and graph.stats["drops"] == {"bad_image": 1}
     assert looker.kept_at_answers[0] < looker.kept_at_answers[-1] == graph.stats["keyframes"]
     assert graph.stats["looks"] == len(looker.kept_at_answers) and not batched.mapper.wanted_looks(final=True)
+    assert not graph.stats["looks_expired"]
+
+
+def test_views_wait_no_longer_than_their_images_are_kept(make, monkeypatch):
+    monkeypatch.setattr(look_rounds, "_PATIENCE", 300)
+    roomy, small = Looker(), Looker(30 * len(to_jpeg(np.zeros((320, 424, 3), np.uint8), 92)))
+    graph_of(make(looker=roomy))
+    keyframes = graph_of(make(looker=small)).stats["keyframes"]
+    assert small.kept_at_answers[0] <= 24 < 30 < roomy.kept_at_answers[0] == keyframes
 
 
 def test_a_fault_beyond_the_last_frame_wanted_is_not_counted(make):

@@ -36,7 +36,7 @@ class Source(ABC):
     frame_id = DEFAULT_WORLD_FRAME
     dataset = ""  #: "3RScan" or "ReplicaSSG", for a scan of one of them
     length = 0  #: colour images, those that `camera.every` skips included
-    has_video = False  #: whether its images can be decoded only one after another
+    is_one_stream = False  #: whether it reads a video or a zip file, which threads cannot share
     files_elsewhere: Sequence[Path] = ()  #: what it reads outside the path that it was opened with
 
     def __init__(self) -> None:
@@ -76,7 +76,7 @@ class Source(ABC):
             yield from islice(self._decoded(loaders, selector, color), limit)
             return
         with threads(_DECODERS, "decoder") as decoders, threads(1, "reader") as reader:
-            if not self.has_video:
+            if not self.is_one_stream:
                 loaders = taken_ahead(_begun(loaders, selector, color, decoders), _DECODERS)
             frames = islice(self._decoded(loaders, selector, color), limit)
             for read in taken_ahead((reader.submit(next, frames, None) for _ in count()), ahead):

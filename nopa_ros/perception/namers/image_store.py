@@ -1,5 +1,6 @@
 """Recent colour images, kept until a second look may ask for them."""
 
+import math
 import threading
 from dataclasses import replace
 from typing import NamedTuple
@@ -44,6 +45,11 @@ class ImageStore:
             self._bytes += len(image.jpeg)
             while self._bytes > self._max_bytes:
                 self._bytes -= len(self._images.pop(next(iter(self._images))).jpeg)
+
+    def capacity(self) -> float:
+        """About how many images it has room for, going by those that it holds."""
+        with self._lock:
+            return self._max_bytes * len(self._images) / self._bytes if self._images else math.inf
 
     def get(self, camera_name: str, stamp_ns: int) -> KeptImage | None:
         with self._lock:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from scipy.special import softmax
@@ -14,12 +15,13 @@ from nopa_ros.core.vocabulary import Vocabulary, default_vocabulary, load_vocabu
 from nopa_ros.perception.detector import Detector, Picture
 from nopa_ros.perception.detectors.zero_shot import ZeroShotDetector
 from nopa_ros.perception.namers.embedder import Embedder, crop
-from nopa_ros.perception.namers.image_store import ImageStore
+from nopa_ros.perception.namers.image_store import ImageStore, KeptImage
 from nopa_ros.perception.namers.photos import may_show_person, take_photo
 from nopa_ros.perception.namers.segmenter import Segmenter
 
 _NAMES_IN_ANSWER = 8
 _PERSON = "person"
+_DECODERS = 3  # Threads. A GPU embeds a crop in less time than its image takes to decode.
 _LOOKS_AT_ONE_IMAGE = 6  # In one batch. Few enough that a request to stop is met within a few seconds on a CPU.
 
 
@@ -36,7 +38,8 @@ class SecondLook:
     def __init__(self, config: Config, detector: Detector) -> None:
         self._settings, self._detector_settings = config.look, config.detector
         self.embedding_model = config.look.embedder
-        self._images = ImageStore(config.look.memory_mb << 20)
+        self.images = ImageStore(config.look.memory_mb << 20)
+        self._decoders = ThreadPoolExecutor(_DECODERS, "decoder")
         self._embedder = Embedder(config, config.look.embedder)
         self._segmenter = Segmenter.load(config, config.look.segmenter) if config.look.segmenter else None
         self._people_finder: Detector | None = None
@@ -64,7 +67,7 @@ class SecondLook:
     def remember(self, camera_name: str, stamp_ns: int, color: np.ndarray | bytes, found: SceneGraph2D) -> None:
         """Keep an image, as RGB or JPEG, for later requests. `found` is all that the detector gave, unfiltered."""
         if len(found.labels):
-            self._images.add(camera_name, stamp_ns, color, found)
+            self.images.add(camera_name, stamp_ns, color, found)
 
     def batches(self, requests: Sequence[LookRequest]) -> list[list[LookRequest]]:
         """What to `answer` together, starting with the first request. Those that name one image share its work."""
@@ -80,12 +83,13 @@ class SecondLook:
     def answer(self, requests: Sequence[LookRequest]) -> list[Look]:
         """One look for each of the requests."""
         looks, crops = {request: Look(request) for request in requests}, {}
-        for key, group in _by_image(requests).items():
-            if image := self._images.get(*key):
-                rgb, boxes = image.rgb(), [request.box for request in group]
-                masks, photos = self._masks(rgb, boxes), self._photos(rgb, boxes, image.found)
-                for request, mask, photo in zip(group, masks, photos, strict=True):
-                    looks[request], crops[request] = Look(request, mask=mask, photo=photo), crop(rgb, request.box)
+        kept = [(image, group) for key, group in _by_image(requests).items() if (image := self.images.get(*key))]
+        decoded = self._decoders.map(KeptImage.rgb, [image for image, _ in kept])
+        for (image, group), rgb in zip(kept, decoded, strict=True):
+            boxes = [request.box for request in group]
+            masks, photos = self._masks(rgb, boxes), self._photos(rgb, boxes, image.found)
+            for request, mask, photo in zip(group, masks, photos, strict=True):
+                looks[request], crops[request] = Look(request, mask=mask, photo=photo), crop(rgb, request.box)
         for request, embedding in zip(crops, self._embedder.embed_images(list(crops.values())), strict=True):
             looks[request] = looks[request]._replace(embedding=embedding, names=self._likely_names(embedding))
         return [looks[request] for request in requests]

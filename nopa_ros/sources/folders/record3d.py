@@ -113,4 +113,4 @@ def read_record3d(path: Path) -> Capture | None:
         )
         for number, color in numbered_files(root / ("rgbd" if packed else "rgb"), r"(\d+)\.jpe?g").items()
     ]
-    return Capture(shots, world="arkit", original_sizes=[(metadata.w, metadata.h)])
+    return Capture(shots, world="arkit", original_sizes=[(metadata.w, metadata.h)], is_one_stream=path.is_file())

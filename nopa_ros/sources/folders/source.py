@@ -17,7 +17,7 @@ from nopa_ros.core.pose import level_frame
 from nopa_ros.sources.base import FrameLoader, Source
 from nopa_ros.sources.conventions import optical_pose
 from nopa_ros.sources.folders.parsing import Lens, PoseReader, Size, same_shape
-from nopa_ros.sources.folders.pictures import ColorImage, DepthReader, VideoFrame
+from nopa_ros.sources.folders.pictures import ColorImage, DepthReader
 from nopa_ros.sources.images import depth_in_metres
 from nopa_ros.sources.selection import Undecoded
 from nopa_ros.sources.upright import quarter_turns_to_upright, turn_onto, turned_clockwise
@@ -50,6 +50,7 @@ class Capture:
     world: Literal["given", "arkit"] = "given"
     original_sizes: Sequence[Size] = ()  #: what the lenses may be for, if the images have been resized since
     files_elsewhere: Sequence[Path] = ()
+    is_one_stream: bool = False
 
 
 class FolderSource(Source):
@@ -57,7 +58,7 @@ class FolderSource(Source):
         super().__init__()
         self._capture, self._config, self.files_elsewhere = capture, config.camera, capture.files_elsewhere
         self.length, self.frame_id = len(capture.shots), config.world_frame or self.frame_id
-        self.has_video = any(isinstance(shot.color, VideoFrame) for shot in capture.shots)
+        self.is_one_stream = capture.is_one_stream
         for part in ("depth", "pose"):
             if not any(getattr(shot, part) for shot in capture.shots):
                 raise NopaError(f"{folder} has no {part} with the number of any of its {self.length} colour images")

@@ -58,4 +58,4 @@ def read_stray(folder: Path) -> Capture | None:
         lens = partial(Lens, *(row[name] for name in Lens._fields)) if row.keys() >= set(Lens._fields) else last_lens
         read_pose = partial(pose_matrix, pose[:3], pose[3:])
         shots.append(Shot(VideoFrame(video, number), depth, read_pose, lens, row.get("timestamp")))
-    return Capture(shots, depth_scale=0.001, world="arkit", original_sizes=[_VIDEO_SIZE])
+    return Capture(shots, depth_scale=0.001, world="arkit", original_sizes=[_VIDEO_SIZE], is_one_stream=True)
