@@ -20,6 +20,7 @@ _SAME_PICTURE_M = 0.05  # From this near a view that was looked at, another show
 # A guessed object gets its first, second and third look only while that may yet decide whether it is published: if
 # its score is at least this share of the least that is published, and under this value.
 _IN_DOUBT = ((1 / 8, np.inf), (1 / 4, 0.9), (1 / 2, 0.7))
+_SETTLED_KEYFRAMES = 30  # An object that wants no look seldom comes to want one in this time, about 6 s.
 
 
 def view_qualities(rows: np.ndarray, views: np.ndarray) -> np.ndarray:
@@ -68,7 +69,10 @@ def _next_for_guess(
 
 
 class WantedLooks:
-    """The views of an object are weighed again only when it has changed, as it does with each look."""
+    """The views of an object are weighed again only when it has changed, as it does with each look.
+
+    While frames come, every object in view changes with each. So one that wanted nothing is left alone for a while.
+    """
 
     def __init__(self, scene: SceneMap) -> None:
         """The images of the keyframes that the map already has are gone."""
@@ -76,6 +80,7 @@ class WantedLooks:
         self._versions = np.zeros(0, VERSION)
         self._settings: tuple[object, ...] = ()  # under which they were weighed
         self._wanted: dict[int, list[tuple[int, LookRequest]]] = {}  # by id, each with the looks that come before it
+        self._settled_until: dict[int, int] = {}  # A keyframe, by id.
 
     def _weigh(self, slots: np.ndarray, min_score: float) -> None:
         scene, table = self._scene, self._scene.objects
@@ -93,6 +98,8 @@ class WantedLooks:
                 places = _next_for_guess(*known, score, min_score)
             else:
                 places = _best_unasked(*known)
+            if not places:
+                self._settled_until[object_id] = scene.keyframes.count + _SETTLED_KEYFRAMES
             for looks, place in enumerate(places, len(had)):
                 self._wanted.setdefault(object_id, []).append((looks, self._request(object_id, views[index, place])))
 
@@ -108,14 +115,18 @@ class WantedLooks:
         Views after `last_keyframe` wait, since a better one may follow. A guess is published from `min_score` on.
         """
         if (settings := (min_score, self._scene.labels.wholes)) != self._settings:
-            self._settings, self._versions, self._wanted = settings, np.zeros(0, VERSION), {}
+            self._settings, self._versions, self._wanted, self._settled_until = settings, np.zeros(0, VERSION), {}, {}
         rows = self._scene.objects.rows
         slots = slots[rows["first_keyframe"][slots] <= last_keyframe]  # All views of a newer object must wait.
         versions = versions_of(rows, slots)
         turnover = Turnover(self._versions, versions)
         for object_id in self._versions["id"][turnover.is_gone].tolist():
             self._wanted.pop(object_id, None)
-        self._weigh(slots[turnover.is_new], min_score)
+        now = self._scene.keyframes.count
+        self._settled_until = {key: until for key, until in self._settled_until.items() if last_keyframe < now < until}
+        put_off = turnover.is_new & np.isin(versions["id"], list(self._settled_until))
+        versions["revision"][put_off] = -1  # So that they still count as changed.
+        self._weigh(slots[turnover.is_new & ~put_off], min_score)
         self._versions = versions
         due = [entry for entries in self._wanted.values() for entry in entries if entry[1].keyframe <= last_keyframe]
         return [request for _, request in heapq.nsmallest(len(due) if limit is None else limit, due)]

@@ -1,6 +1,6 @@
 """The rows of the map as the objects of a scene graph: named, scored, and in the world's frame."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -24,21 +24,23 @@ class Described(NamedTuple):
 
 def _looked(appearance: Appearance, labels: LabelTable) -> dict[Term, float]:
     """The mean probability of each name. What stays in its place and looks like a person is a picture of one."""
-    named, total = [glance.names for glance in appearance.glances if glance.names], Counter[Term]()
+    named, total = [glance.names for glance in appearance.glances if glance.names], defaultdict[Term, float](float)
+    moves = labels.rows["moves"]
     for names in named:
-        moving = sum(probability for label, probability in names.items() if labels.rows["moves"][label])
-        for label, probability in names.items():
-            if not labels.rows["moves"][label]:
-                total[labels.terms[label]] += probability / max(1 - moving, probability, 1e-6) / len(named)  # type: ignore[assignment]
+        staying = {label: probability for label, probability in names.items() if not moves[label]}
+        moving = sum(names.values()) - sum(staying.values())
+        for label, probability in staying.items():
+            total[labels.terms[label]] += probability / max(1 - moving, probability, 1e-6) / len(named)
     return dict(total)
 
 
 def name_and_shape(row: np.void, votes: np.ndarray, appearance: Appearance, labels: LabelTable) -> tuple[Naming, Shape]:
     along_m, across_m, height_m = (2 * row["half_size"]).tolist()
     shape = Shape(max(along_m, across_m), min(along_m, across_m), height_m, bool(row["on_floor"]))
-    detected, total = Counter[Term](), float(votes["weight"].sum())
-    for label, weight in votes[votes["weight"] > 0].tolist():
-        detected[labels.terms[label]] += weight / total
+    detected, total = defaultdict[Term, float](float), float(votes["weight"].sum())
+    for label, weight in votes.tolist():
+        if weight > 0:
+            detected[labels.terms[label]] += weight / total
     looked = _looked(appearance, labels)
     if looked or is_guessed(row):
         return choose_name(detected, looked, shape, labels.wholes), shape

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 REQUESTS, LOOKS = "look_requests", "looks"
 _PERIOD_S = 0.25
 _REQUESTS_AT_ONCE = 16
-_CHOOSE_EVERY = 5  # Keyframes, or about a second. Choosing once costs about as much as fusing one of them.
+_CHOOSE_EVERY = 10  # Keyframes, or about two seconds. Choosing once costs as much as fusing two or three of them.
 #: With no keyframe for this long, no better view is likely to come, and all that remain are asked for.
 _NO_NEW_VIEW_S = 3.0
 

@@ -11,6 +11,7 @@ from nopa_ros import Camera, Frame, Mapper, SceneGraph2D
 from nopa_ros.core.look import Look
 from nopa_ros.core.vocabulary import default_vocabulary
 from nopa_ros.map.looks import MAX_GLANCES
+from nopa_ros.naming import best_views
 from nopa_ros.naming.names import Shape, choose_name
 
 TERM = default_vocabulary().term
@@ -119,6 +120,17 @@ def test_a_guess_is_looked_at_while_it_is_in_doubt(label, score, names, looks):
     mapper = fuse(guessed(label, score))
     asked = [request.keyframe for _ in range(5) for request in look_at_all(mapper, names)]
     assert len(asked) == len(set(asked)) == looks
+
+
+def test_an_object_that_wanted_no_look_is_left_alone_for_a_while_unless_the_frames_end(monkeypatch):
+    monkeypatch.setattr(best_views, "_SETTLED_KEYFRAMES", 8)
+    samples = guessed("backpack", 0.002, frames=8) + guessed("backpack", 0.99)[8:]
+    ending, going_on = fuse(samples[:8]), fuse(samples[:8])
+    for mapper in (ending, going_on):
+        assert mapper.wanted_looks(patience=1) == []
+        assert fuse(samples[8:14], mapper=mapper).wanted_looks(patience=1) == []
+    assert ending.wanted_looks(final=True)
+    assert fuse(samples[14:], mapper=going_on).wanted_looks(patience=1)
 
 
 def test_one_picture_is_not_looked_at_again():

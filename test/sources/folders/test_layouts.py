@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import threading
 from contextlib import suppress
 from dataclasses import replace
 
@@ -237,6 +238,16 @@ def test_a_videos_frames_keep_their_numbers_and_times_on_a_second_reading(tmp_pa
     for _ in range(2):
         seen = [(frame.stamp_ns, round(frame.color[:16, :16].mean() / 60)) for frame in source.frames()]
         assert seen == [(4_321_500_000_000, 0), (4_322_000_000_000, 2)]
+
+
+def test_only_one_thread_reads_a_video_or_a_zip_file(tmp_path):
+    video, (folder, config, _) = written(tmp_path / "a", stray)[0], written(tmp_path / "b", record3d)
+    os.rename(shutil.make_archive(tmp_path / "scan", "zip", folder), tmp_path / "scan.r3d")
+    for path, has_decoders in ((video, False), (tmp_path / "scan.r3d", False), (folder, True)):
+        before = set(threading.enumerate())
+        frames = open_source(path, config).frames(ahead=1)
+        next(frames)
+        assert any("decoder" in thread.name for thread in set(threading.enumerate()) - before) == has_decoders
 
 
 def test_an_r3d_file_and_arkits_own_coordinates(tmp_path):
