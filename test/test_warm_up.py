@@ -4,8 +4,10 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib import import_module
 
 import pytest
+from numba.extending import is_jitted
 from support import ROOT, from_hub
 
 from nopa_ros import load_config
@@ -61,3 +63,12 @@ def test_fetch_leaves_nothing_to_compile(python, start, scan):
     from_hub(prepare_search, "")
     python("-m", "nopa_ros", "fetch", "--set", f"detections={scan / 'detections.noisy.jsonl'}")
     assert start("here") == "compiled here: False\n"
+
+
+def test_the_warm_up_reaches_every_loop():
+    for preset in ("default", "paper"):
+        warm_up(load_config({"device": "cpu", "preset": preset}))
+    sources = [path for path in (ROOT / "nopa_ros").rglob("*.py") if "fusion.compiled import" in path.read_text()]
+    modules = [import_module(".".join(path.relative_to(ROOT).with_suffix("").parts)) for path in sources]
+    loops = {value for module in modules for value in vars(module).values() if is_jitted(value)}
+    assert len(loops) > 10 and [loop.__name__ for loop in loops if not loop.signatures] == []

@@ -22,7 +22,7 @@ from nopa_ros.fusion.fingerprint import fingerprint
 Function = TypeVar("Function", bound=Callable[..., object])
 
 # Nothing calls the loops from C, and a wrapper for that would be a second copy of each to optimise.
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _may_compile = ContextVar("may_compile", default=True)
 
 
