@@ -11,6 +11,8 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
+from nopa_ros.core.errors import first_line
+
 FAILED = "FAILED: "
 _SCRATCH = "NOPA_BENCH_SCRATCH"
 
@@ -31,7 +33,7 @@ def apart(title: str, measure: Callable[..., dict[str, Any]], *arguments: Any) -
             return process.submit(measure, *arguments).result()
         except Exception as error:
             traceback.print_exception(error)
-            return {title: FAILED + f"{type(error).__name__}: {error}".partition("\n")[0]}
+            return {title: f"{FAILED}{type(error).__name__}: {first_line(error)}"}
 
 
 def verdict(passes: bool, finding: str) -> str:

@@ -9,14 +9,11 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
-import torch
-import transformers
 
 from nopa_ros.bench.common import Figures, milliseconds
+from nopa_ros.bench.detector import stock_detr
 from nopa_ros.bench.models import with_random_models
 from nopa_ros.config import Config, DetectorConfig
-from nopa_ros.core.device import pick_device
-from nopa_ros.core.frame import Frame
 from nopa_ros.core.graph2d import SceneGraph2D
 from nopa_ros.perception.detector import Detector, Picture, detect_all
 from nopa_ros.perception.loading import load_detector
@@ -66,18 +63,6 @@ class Walk(Source):
         return patch("nopa_ros.pipeline.detect_all", detect)
 
 
-def _stock_detr_ms(frame: Frame, config: Config) -> float:
-    device, processor = pick_device(config.device), transformers.DetrImageProcessor()
-    model = transformers.DetrForObjectDetection(transformers.DetrConfig(num_labels=91)).to(device).eval()
-
-    @torch.inference_mode()
-    def detect() -> None:
-        outputs = model(**processor(frame.color, do_resize=False, return_tensors="pt").to(device))
-        processor.post_process_object_detection(outputs, threshold=0.7, target_sizes=[(480, 640)])
-
-    return float(np.median(milliseconds(detect, [()] * (1 + _DETR_FRAMES))[1:]))
-
-
 def _compare(walk: Walk, bag: Path, config: Config) -> Figures:
     detector = load_detector(config)
 
@@ -90,7 +75,7 @@ def _compare(walk: Walk, bag: Path, config: Config) -> Figures:
     with walk.with_true_boxes():
         run(Pipeline(open_source(bag, config), config, detector), 1)  # This exports the networks.
         (run_ms,) = milliseconds(run, [(Pipeline(open_source(bag, config), config, detector),)])
-    stock_ms = walk.length * _stock_detr_ms(next(open_source(bag, config).frames()), config)
+    stock_ms = walk.length * np.median(milliseconds(stock_detr(config), [()] * (1 + _DETR_FRAMES))[1:])
     return {
         f"frames detected, of {walk.length}": walk.length - stats["frames_passed_over"],
         "second looks": stats["looks"],

@@ -7,7 +7,7 @@ from functools import cache
 
 import torch
 
-from nopa_ros.core.errors import NopaError
+from nopa_ros.core.errors import NopaError, first_line
 
 log = logging.getLogger("nopa")
 
@@ -20,7 +20,7 @@ def gpu_fault(index: int = 0) -> str:
         ones = torch.ones(2, 2, device=f"cuda:{index}")
         (ones @ ones).sum().item()
     except RuntimeError as error:
-        reason = str(error).strip().partition("\n")[0]
+        reason = first_line(error)
         if "no kernel image" not in reason and "ARCH_MISMATCH" not in reason:
             return f"cuda:{index} cannot run an operation ({reason})"
         major, minor = torch.cuda.get_device_capability(index)

@@ -28,3 +28,8 @@ class FrameError(NopaError):
     def __init__(self, cause: str, message: str) -> None:
         super().__init__(message)
         self.cause = cause
+
+
+def first_line(error: BaseException) -> str:
+    """Of another library's message, which may go on with advice that does not suit our users."""
+    return str(error).strip().partition("\n")[0]

@@ -3,6 +3,7 @@
 Its graphs are real recordings: a replay runs the recorded operations on the recorded memory, and none of the Python.
 """
 
+import threading
 from collections import Counter
 from contextlib import ExitStack, contextmanager
 from types import SimpleNamespace
@@ -120,12 +121,12 @@ class _Kernels(TorchDispatchMode):
                 gpu.wait("uploads")
             else:
                 assert all(name in _TAKE_SCALARS and not tensor.ndim for tensor in on_host), f"{name} mixes devices"
-            gpu.count("launches", *(["launches on the default stream"] if gpu.stream is None else []))
+            gpu.count("launches", *(["launches on the default stream"] if gpu.thread.stream is None else []))
             gpu.operations += 1
             gpu.dtypes.setdefault(name, set()).add(given[0].dtype)
         result = func(*args, **kwargs)
-        if uses_gpu and gpu.recording:
-            gpu.recording.steps.append((func, args, kwargs, result))
+        if uses_gpu and gpu.thread.recording:
+            gpu.thread.recording.steps.append((func, args, kwargs, result))
         return _put(result, True) if uses_gpu else result
 
 
@@ -134,13 +135,13 @@ class _Graph:
         self._gpu, self.steps, self.is_spoilt = gpu, [], False
 
     def capture_begin(self, pool=None, capture_error_mode="global"):
-        assert self._gpu.stream is not None, "CUDA graphs must be captured on a non-default stream"
-        assert capture_error_mode == "thread_local" and not self._gpu.recording
-        self.pool, self._gpu.recording, self._gpu.random_numbers_work = pool or object(), self, False
+        assert self._gpu.thread.stream is not None, "CUDA graphs must be captured on a non-default stream"
+        assert capture_error_mode == "thread_local" and not self._gpu.thread.recording
+        self.pool, self._gpu.thread.recording, self._gpu.random_numbers_work = pool or object(), self, False
         self._gpu.open_pools.add(self.pool)
 
     def capture_end(self):
-        self._gpu.recording = None
+        self._gpu.thread.recording = None
         if self.is_spoilt:
             raise RuntimeError("CUDA error: operation failed due to a previous error during capture")
         self._gpu.open_pools.remove(self.pool)
@@ -177,20 +178,24 @@ class _Graph:
         self.steps = []
 
 
+class _ThreadState(threading.local):
+    stream = recording = None
+
+
 class PretendGpu(ExitStack):
     """In its context, `cuda` is a device. `counts` has the traffic, and `dtypes` what each operation was given."""
 
     def __enter__(self):
         super().__enter__()
         self.operations, self.counts, self.dtypes = 0, Counter(), {}
-        self.stream = self.recording = None
+        self.thread = _ThreadState()
         self.graphs, self.open_pools, self.random_numbers_work = [], set(), True
         stand_ins = {
             "device_count": lambda: 1,
             "Stream": lambda device: SimpleNamespace(device=CUDA),
             "stream": self._on_stream,
-            "current_stream": lambda: self.stream,
-            "is_current_stream_capturing": lambda: self.recording is not None,
+            "current_stream": lambda *_: self.thread.stream,
+            "is_current_stream_capturing": lambda: self.thread.recording is not None,
             "graph_pool_handle": object,
             "CUDAGraph": lambda: _Graph(self),
             "graph": self._record,
@@ -201,6 +206,13 @@ class PretendGpu(ExitStack):
         self.enter_context(patch.multiple(torch.jit, load=self._load_there, **unseen))
         self.enter_context(patch("torch._C._cuda_endAllocateToPool", self._end_pool, create=True))
         self.callback(gpu_fault.cache_clear)
+        run_thread = threading.Thread.run
+
+        def run_with_gpu(thread):
+            with _Moves(self), _Kernels(self):
+                run_thread(thread)
+
+        self.enter_context(patch.object(threading.Thread, "run", run_with_gpu))
         self.enter_context(_Moves(self))
         self.enter_context(_Kernels(self))
         return self
@@ -209,22 +221,22 @@ class PretendGpu(ExitStack):
         self.counts.update(kinds)
 
     def wait(self, kind):
-        if self.recording:
-            self.recording.is_spoilt = True
+        if self.thread.recording:
+            self.thread.recording.is_spoilt = True
             raise RuntimeError(f"CUDA error: operation not permitted when stream is capturing ({kind})")
         self.count(kind)
 
     @contextmanager
     def _on_stream(self, stream):
-        before, self.stream = self.stream, stream
+        before, self.thread.stream = self.thread.stream, stream
         try:
             yield
         finally:
-            self.stream = before
+            self.thread.stream = before
 
     @contextmanager
     def _record(self, graph, pool, stream, capture_error_mode):
-        assert stream is self.stream
+        assert stream is self.thread.stream
         graph.capture_begin(pool, capture_error_mode)
         try:
             yield

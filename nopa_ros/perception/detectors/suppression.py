@@ -27,12 +27,18 @@ def kind_numbers(terms: Sequence[Term]) -> Tensor:
     return torch.from_numpy(np.unique([term.kind for term in terms], return_inverse=True)[1])
 
 
+def _areas(starts: Tensor, ends: Tensor) -> Tensor:
+    """Without `prod`, whose kernel CUDA compiles at its first use."""
+    widths, heights = (ends - starts).clamp(min=0).unbind(-1)
+    return widths * heights
+
+
 def _overlaps(boxes: Tensor) -> Tensor:
     """(B, K, K) the IoU of each two of the (B, K, 4) boxes."""
     starts, ends = boxes.chunk(2, -1)
-    shared = ends[:, :, None].minimum(ends[:, None]) - starts[:, :, None].maximum(starts[:, None])
-    shared_areas, areas = shared.clamp(min=0).prod(-1), (ends - starts).prod(-1)
-    return shared_areas / (areas[:, :, None] + areas[:, None] - shared_areas)
+    shared = _areas(starts[:, :, None].maximum(starts[:, None]), ends[:, :, None].minimum(ends[:, None]))
+    areas = _areas(starts, ends)
+    return shared / (areas[:, :, None] + areas[:, None] - shared)
 
 
 def _survivors(entrants: Tensor, are_doubles: Tensor, rounds: int) -> tuple[Tensor, Tensor]:

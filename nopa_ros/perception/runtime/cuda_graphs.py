@@ -12,6 +12,8 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from nopa_ros.core.errors import first_line
+
 log = logging.getLogger("nopa")
 
 #: cuDNN, cuBLAS and torch.compile choose their kernels and take their memory in the first runs, which a graph cannot
@@ -93,7 +95,7 @@ class CudaGraphs:
                 with torch.cuda.graph(graph, self._pool, stream, capture_error_mode="thread_local"), self._fills():
                     outputs = work(*fixed)
             except Exception as error:  # It has just run plain, so whatever fails now is the recording's fault.
-                reason = str(error.__context__ or error).strip().partition("\n")[0]
+                reason = first_line(error.__context__ or error)
                 log.warning("a network cannot be recorded as a CUDA graph (%s); it runs plain, which is slower", reason)
                 self.has_failed = True
                 self._clean_up(graph, stream.device)

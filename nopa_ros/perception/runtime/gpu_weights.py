@@ -1,6 +1,7 @@
 """A network's weights on the GPU, in the form that is quickest to run and to load."""
 
 import io
+import logging
 import warnings
 from itertools import pairwise
 
@@ -10,8 +11,11 @@ from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 from nopa_ros.core.activity import activity
 from nopa_ros.core.cache import cache_folder, cache_read, cache_write
+from nopa_ros.core.errors import first_line
 from nopa_ros.perception.runtime.cache import cache_key
 from nopa_ros.perception.runtime.recipe import Recipe
+
+log = logging.getLogger("nopa")
 
 #: What transformers and timm call a convolution and the batch norm that takes its output. timm adds a number to both.
 _NORM_OF = {"convolution": "normalization", "conv": "norm", "conv1": "bn1", "conv2": "bn2", "conv3": "bn3"}
@@ -60,10 +64,16 @@ def traced(recipe: Recipe, example: Tensor) -> nn.Module:
     path = cache_folder() / f"{cache_key(recipe.key, example.shape[1:], example.dtype, example.device)}.pt"
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Tracing warns of each size that it takes for a constant.
-        if not (content := cache_read(path)):
-            with activity("tracing a network for the GPU", kept_in=cache_folder()):
-                model = on_gpu(recipe.build(), example.device, example.dtype)
+        if content := cache_read(path):
+            return torch.jit.load(io.BytesIO(content), map_location=example.device)
+        with activity("tracing a network for the GPU", kept_in=cache_folder()):
+            model = on_gpu(recipe.build(), example.device, example.dtype)
+            try:
                 torch.jit.save(torch.jit.trace(model, example[:1].clone(), check_trace=False), saved := io.BytesIO())
-            cache_write(path, content := saved.getvalue())
-            model.cpu()  # Tracing leaves it in reference cycles, where it would hold the GPU's memory.
-        return torch.jit.load(io.BytesIO(content), map_location=example.device)
+                script = torch.jit.load(io.BytesIO(content := saved.getvalue()), map_location=example.device)
+            except Exception as error:  # Torch does not promise TorchScript from Python 3.14 on.
+                log.info("it cannot be traced (%s), so every start loads its checkpoint", first_line(error))
+                return model
+    cache_write(path, content)
+    model.cpu()  # Tracing leaves it in reference cycles, where it would hold the GPU's memory.
+    return script

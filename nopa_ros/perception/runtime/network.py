@@ -12,7 +12,7 @@ from torch import Tensor
 
 from nopa_ros.config import DetectorConfig
 from nopa_ros.core.device import one_thread
-from nopa_ros.core.errors import NopaError
+from nopa_ros.core.errors import NopaError, first_line
 from nopa_ros.perception.runtime.backends import has_openvino, make_array_runner
 from nopa_ros.perception.runtime.cuda_graphs import CudaGraphs
 from nopa_ros.perception.runtime.gpu_weights import on_gpu, traced
@@ -124,6 +124,6 @@ class Network:
                 except (OverflowError, RuntimeError) as error:
                     if isinstance(error, RuntimeError) and "Half" not in str(error):  # Half is torch's word for it.
                         raise
-                    log.warning("a network does not bear float16 (%s); it runs in float32", str(error).split("\n")[0])
+                    log.warning("a network does not bear float16 (%s); it runs in float32", first_line(error))
                 self._start(torch.float32)
             return finish(*self._outputs(pixels))[: len(images)]

@@ -12,7 +12,7 @@ from typing import Any
 from huggingface_hub import try_to_load_from_cache
 
 from nopa_ros.core.cache import cache_folder, cache_read, cache_write
-from nopa_ros.core.errors import NopaError
+from nopa_ros.core.errors import NopaError, first_line
 from nopa_ros.perception.runtime.cache import cache_key
 
 
@@ -51,7 +51,7 @@ class Pretrained:
             return loader.from_pretrained(self.name, revision=self._revision, trust_remote_code=False, **options)
         except Exception as error:  # The hub, the file system and each model family have errors of their own.
             raise NopaError(
-                f"cannot load the {self._role} {self.name!r}: {str(error).strip().partition(chr(10))[0]} (check the "
+                f"cannot load the {self._role} {self.name!r}: {first_line(error)} (check the "
                 "name and the network; `nopa fetch` downloads the models for a machine that will be offline)"
             ) from error
 

@@ -10,9 +10,11 @@ import transformers
 from perception.pictures import smooth_image
 from perception.pretend_gpu import PretendGpu
 from perception.tiny_models import GUIDE, save_tiny, tiny_egtr, tiny_model
+from support import content
 from torch import nn
 
 from nopa_ros import Picture, load_config, load_detector
+from nopa_ros.bench.handheld import Walk
 from nopa_ros.core.device import pick_device
 from nopa_ros.core.vocabulary import Term, Vocabulary
 from nopa_ros.perception.detector import detect_all
@@ -24,6 +26,7 @@ from nopa_ros.perception.runtime.gpu_weights import fold_batch_norms
 from nopa_ros.perception.runtime.network import Network
 from nopa_ros.perception.runtime.preprocess import Preprocessor, Scaling
 from nopa_ros.perception.runtime.recipe import Recipe
+from nopa_ros.pipeline import Pipeline
 
 ON_CPU, ON_CUDA = {"device": "cpu", "detector.backend": "torch"}, {"device": "cuda"}
 NAMES = Vocabulary(Term(name, name) for name in ("cup", "door", "lamp"))
@@ -78,7 +81,7 @@ def test_a_batch_on_the_gpu_gives_what_the_cpu_gives_one_by_one(load, any_gpu, f
     with any_gpu():
         detector, _ = load(family, ON_CUDA)
         found = [*detect_all(detector, PICTURES[:3], config), *detect_all(detector, PICTURES[3:6], config)]
-    assert exact.batch_size == 1 and detector.batch_size >= 4
+    assert exact.batch_size == 1 and detector.batch_size >= 3
     assert detector.description.endswith("(torch, float16, CUDA graphs)") and not caplog.text
     assert_alike(found, expected, score_error=0.01, box_error_px=0.5, share=0.85)
 
@@ -87,9 +90,9 @@ def test_a_batch_on_the_gpu_gives_what_the_cpu_gives_one_by_one(load, any_gpu, f
 def test_a_batch_takes_one_upload_of_bytes_one_fetch_and_few_launches(load, family):
     with PretendGpu() as gpu:
         detector, config = load(family, ON_CUDA)
-        detect_all(detector, PICTURES[:4], config)
+        detect_all(detector, PICTURES[:3], config)
         gpu.counts.clear()
-        detect_all(detector, PICTURES[4:], config)
+        detect_all(detector, PICTURES[3:6], config)
     launches, replays = gpu.counts.pop("launches"), gpu.counts.pop("replays")
     assert gpu.counts == {"pinned uploads": 1, "pinned uploads of torch.uint8": 1, "fetches": 1}
     assert launches < 20 and replays <= 2
@@ -172,6 +175,35 @@ def test_a_later_start_on_the_gpu_needs_neither_transformers_nor_openvino(load, 
         for trace in traces:
             trace.write_bytes(trace.read_bytes()[:-1000])
         assert len(traces) == 2 and start() == first
+
+
+def test_a_network_that_cannot_be_traced_is_recorded_all_the_same(load, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(torch.jit, "trace", None)
+    with PretendGpu():
+        detector, config = load("owlvit", ON_CUDA)
+        assert detector.detect(PICTURES[0], config).labels
+    assert "CUDA graphs" in detector.description and not list(tmp_path.glob("nopa/*.pt"))
+
+
+def test_a_whole_run_takes_the_tuned_path_and_repeats(tmp_path, any_gpu, caplog):
+    for family in ("owlvit", "siglip"):
+        save_tiny(family, tmp_path / family)
+    models = {"model": str(tmp_path / "owlvit"), "look.embedder": str(tmp_path / "siglip")}
+    config = load_config(ON_CUDA | models | {"detector.names": "cup, door"})
+
+    def run():
+        walk = Walk(seconds=3, laps_s=60, rate_hz=5)
+        with walk.with_true_boxes():
+            pipeline = Pipeline(walk, config)
+            assert len(list(pipeline.steps())) > 8
+        return pipeline.graph()
+
+    with any_gpu() as pretend:
+        first, second = run(), run()
+    assert first.stats["detector"].endswith("(torch, float16, CUDA graphs)") and first.stats["looks"] > 0
+    assert first.objects and content(first) == content(second) and "network" not in caplog.text
+    assert not pretend or (pretend.counts["replays"] > 4 and pretend.counts["waits"] <= 1)  # the test of the device
 
 
 class Shades(nn.Module):

@@ -20,8 +20,8 @@ from nopa_ros.perception.runtime.network import Network
 from nopa_ros.perception.runtime.preprocess import IMAGENET, Preprocessor, pixel_corners
 from nopa_ros.perception.runtime.recipe import Recipe
 
-#: Each 640x640 image in a batch takes about 60 MB of the GPU's memory.
-_GPU_BATCHES = (1, 2, 4)
+#: Each 640x640 image in a batch takes about 80 MB of the GPU's memory, and all is meant to fit in 600.
+_GPU_BATCHES = (1, 2, 3)
 #: Relations are first found among this many of the best queries, and then among twice as many until those hold all
 #: detections. On a GPU, pairs cost less than another fetch.
 _FIRST_QUERIES = {"cuda": 32, "cpu": 4}
