@@ -253,7 +253,7 @@ class Mapper:
         values["settings"] = {
             name: value
             for name, value in self.config.flat().items()
-            if name.startswith(("fusion.", "floor.robot", "up_axis"))
+            if name.startswith(("fusion.", "floor.robot", "floor.max_step", "up_axis"))
         }
         if plan := self._given_plan or self._saved_plan:
             arrays |= plan_arrays(replace(plan, world_T_grid=self._world_T_poses @ plan.world_T_grid))

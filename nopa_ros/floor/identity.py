@@ -9,6 +9,7 @@ from nopa_ros.map.rooms import KnownRoom, RoomBook
 
 _LEAST_SHARE = 0.3  # Of a known room, that must lie in a room that takes its id.
 _TELLING_OBJECTS, _OBJECTS_WEIGHT = 2, 0.65  # So many objects say more about a room than its marks, which do not move.
+_PINNED_SHARE = 0.7  # While this share of a named room's marks lie in it, they stay where they were when it was named.
 _MAX_FORMER = 100  # Rooms that are remembered after they have gone, besides those with names.
 
 
@@ -29,6 +30,7 @@ def identify(
 
     `marked` has, for each room of the book, the index of the found room that each of its marks is in, or -1.
     Where a room splits, the larger part keeps the id. Where rooms unite, one that was `named` does, or else the larger.
+    A named room is remembered as it was, so that its name does not wander off with what it has taken in since.
     """
     room_of_object = {key: index for index, room in enumerate(found) for key in room.objects}
     claims = [
@@ -44,6 +46,11 @@ def identify(
             taken.add(key)
     for index in sorted(set(range(len(found))) - id_of.keys(), key=lambda index: -found[index].area_m2):
         id_of[index], next_id = next_id, next_id + 1
+    rooms = [room._replace(id=id_of[index]) for index, room in enumerate(found)]
+    index_of = {key: index for index, key in id_of.items()}
+    for known, marks in zip(book.rooms, marked, strict=True):
+        if known.id in named and known.id in taken and np.mean(marks == index_of[known.id]) >= _PINNED_SHARE:
+            rooms[index_of[known.id]] = known._replace(current=True)
     former = [known._replace(current=False) for known in book.rooms if known.id not in taken]
     former = [known for age, known in enumerate(former) if age < _MAX_FORMER or known.id in named]
-    return RoomBook((*(room._replace(id=id_of[index]) for index, room in enumerate(found)), *former), next_id)
+    return RoomBook((*rooms, *former), next_id)

@@ -12,6 +12,7 @@ from nopa_ros.core.floor_plan import FloorPlan, Room
 from nopa_ros.core.graph import Mount, SceneGraph, SceneObject
 from nopa_ros.floor.grid import FOOTPRINT
 from nopa_ros.floor.placing import mounts, rooms_along
+from nopa_ros.floor.strays import believed, has_jump
 from nopa_ros.floor.survey import Layout, Sources, survey
 from nopa_ros.graph.snapshot import believed_slots
 from nopa_ros.map.scene_map import MapChange, SceneMap
@@ -44,19 +45,24 @@ class Surveyor:
     def job(self, graph: SceneGraph, config: Config, given: FloorPlan | None, world_T_given: np.ndarray) -> Job:
         """`graph` is the map's snapshot. A `given` plan is used in place of the one from depth."""
         scene, map_T_world, state = self._scene, self._scene.map_T_world, self._state(config, given)
+        on_path, sketched = self._believed(graph)
         sources = Sources(
-            sketches=graph.sketches.moved(map_T_world),
-            path=graph.camera_path @ map_T_world[:3, :3].T + map_T_world[:3, 3],
+            sketches=graph.sketches.subset(np.flatnonzero(sketched).tolist()).moved(map_T_world),
+            path=graph.camera_path[on_path] @ map_T_world[:3, :3].T + map_T_world[:3, 3],
             obstacles=self._obstacles(config),
             objects=graph.objects,
             sightlines=self._sightlines(self._slots(graph.objects)),
             given=given and replace(given, world_T_grid=map_T_world @ world_T_given @ given.world_T_grid),
             robot_height_m=config.floor.robot_height_m,
+            max_step_m=config.floor.max_step_m,
             book=scene.rooms,
             named=set(scene.room_names),
             map_T_world=map_T_world,
         )
         return Job(partial(survey, sources, self._layout.known), partial(self._take, self._layout, state))
+
+    def _believed(self, graph: SceneGraph) -> tuple[np.ndarray, np.ndarray]:
+        return believed(graph.camera_path, graph.sketches.world_T_cameras[:, :3, 3], self._scene.sketches.keyframes)
 
     def _take(self, before: Layout, state: tuple[object, ...], layout: Layout) -> None:
         """A layout is dropped if another has come since it was begun, as its ids might clash."""
@@ -93,7 +99,8 @@ class Surveyor:
         hanging = {t.name for t in self._scene.labels.terms if t.flat or t.place == "wall" or t.kind in _HANGING_KINDS}
         held = {edge.subject for edge in graph.relations if edge.predicate in ("on", "in")}
         may_hang, is_held = np.array([(item.label in hanging, item.id in held) for item in objects]).T
-        return zip(rooms, mounts(layout.storeys, self._scene.objects.rows[slots], may_hang, is_held), strict=True)
+        plans = [storey.plan for storey in layout.storeys]
+        return zip(rooms, mounts(plans, self._scene.objects.rows[slots], may_hang, is_held), strict=True)
 
     def _rooms(self) -> list[Room]:
         names, rooms = self._scene.room_names, sorted(self._layout.rooms, key=lambda room: room.id)
@@ -102,7 +109,7 @@ class Surveyor:
         return list(self._named.values())
 
     def furnish(self, graph: SceneGraph) -> SceneGraph:
-        """The map's snapshot with the latest layout."""
+        """The map's snapshot with the latest layout, and without wild poses in the camera's path."""
         layout, before, self._placed = self._layout, self._placed, {}
         if layout.storeys and (new := [item for item in graph.objects if item not in self._places]):
             self._places.update(zip(new, self._find_places(new, graph), strict=True))
@@ -112,4 +119,6 @@ class Surveyor:
             is_same = placed.room == room and placed.mount == mount
             self._placed[item] = placed if is_same else replace(item, room=room, mount=mount)
         objects, rooms = list(self._placed.values()), self._rooms()
+        if has_jump(graph.camera_path):
+            graph = replace(graph, camera_path=graph.camera_path[self._believed(graph)[0]])
         return replace(graph, objects=objects, floors=layout.floors, rooms=rooms, why_no_rooms=layout.why_no_rooms)

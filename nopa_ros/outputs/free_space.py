@@ -6,19 +6,30 @@ import math
 import numpy as np
 from scipy import ndimage
 
-from nopa_ros.core.floor_plan import UNKNOWN, FloorPlan, storey_at
+from nopa_ros.core.floor_plan import UNKNOWN, FloorPlan, storeys_of
 from nopa_ros.core.graph import SceneGraph
 
 _MAX_TILT_RAD = math.radians(5)  # A floor that is tilted more is not in the world's x-y plane.
+_MAX_WHOLE_M2 = 256.0**2  # A storey that spreads over a larger rectangle is sent in part: a square round the camera.
+_REACH_M, _SHIFT_M = 64.0, 16.0  # Half of that square's side; and its steps, since Nav2 starts afresh at each.
+
+
+def _corners(plan: FloorPlan) -> np.ndarray:
+    (bottom, left), (top, right) = plan.bounds()
+    return plan.in_world(np.array([(left, bottom), (right, bottom), (left, top), (right, top)]) * plan.cell_m)
 
 
 def camera_floor(graph: SceneGraph) -> FloorPlan | None:
-    """The highest floor under the camera's last position, or else the lowest."""
+    """On a single sheet, the highest floor under the camera's last position, or else the lowest."""
     if not graph.floors:
         return None
-    floors_m = [plan.world_T_grid[:3, 3] @ graph.up for plan in graph.floors]
-    camera_m = graph.camera_path[-1] @ graph.up if len(graph.camera_path) else -math.inf
-    return graph.floors[int(storey_at(floors_m, camera_m))]
+    camera = graph.camera_path[-1] if len(graph.camera_path) else graph.floors[0].world_T_grid[:3, 3]
+    plan = graph.floors[int(storeys_of(graph.floors, camera, slack_m=0))]
+    if np.sort(np.ptp(_corners(plan), axis=0))[1:].prod() <= _MAX_WHOLE_M2:
+        return plan.window(*plan.bounds()) if plan.more else plan
+    reach, shift = (math.ceil(length_m / plan.cell_m) for length_m in (_REACH_M, _SHIFT_M))
+    middle = (plan.cell_under(camera) + shift // 2) // shift * shift
+    return plan.window(middle - reach, middle + reach)
 
 
 def along_world_axes(plan: FloorPlan) -> FloorPlan:
@@ -28,8 +39,7 @@ def along_world_axes(plan: FloorPlan) -> FloorPlan:
     """
     if plan.world_T_grid[2, 2] < math.cos(_MAX_TILT_RAD):
         return plan
-    rows, columns = plan.cells.shape
-    corners = plan.in_world(np.array([(0, 0), (columns, 0), (0, rows), (columns, rows)]) * plan.cell_m)
+    corners = _corners(plan)
     in_cells = (corners[:, :2] / plan.cell_m).round(3)
     low, high = np.floor(in_cells.min(0)), np.ceil(in_cells.max(0))
     world_T_grid = np.eye(4)

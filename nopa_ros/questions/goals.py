@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from nopa_ros.core.errors import NopaError
-from nopa_ros.core.floor_plan import FREE, OCCUPIED, FloorPlan, Goal, storey_at
+from nopa_ros.core.floor_plan import FREE, MAX_SIDE_CELLS, OCCUPIED, FloorPlan, Goal, storeys_of
 from nopa_ros.core.graph import Box, SceneGraph, SceneObject
 from nopa_ros.core.pose import pose_matrix, pose_parts
 
@@ -15,25 +15,27 @@ DEFAULT_RADIUS_M = 0.3
 MAX_GAP_M = 1.5  #: between the robot's middle and the object's box
 _MAX_RADIUS_M = 5.0
 _MAX_START_M = 0.5  # A start may be this far, beyond the robot's radius, from where the robot fits.
+_IN_OBSTACLE_M = 0.15  # A given start may be this deep in an obstacle, since the plan errs on the safe side.
+_START_HEIGHTS_M = (-0.3, 2.5)  # Above the floor, from the base of a robot to a camera on a pole.
+_SAME_LEVEL_CM = 5  # The floor where the robot fits may be this much higher or lower than that under its start.
 _UNSEEN_M = 0.8  # A way may cross this much unseen floor, as a camera cannot see what is right under it.
 _POCKET_M2 = 0.5  # The camera may have been held over a patch of floor that is smaller, and leads nowhere.
 _SPARE_M, _SPARE_WORTH = 0.2, 2.5  # Up to this much spare room is worth this many times as much distance.
 _OTHER_SIDE_M = 0.05  # A line to the object that crosses this much more wall than the best comes from behind the wall.
 _LINE_POINTS = 64
-_UNDER_FLOOR_M, _RUG_M = 0.1, 0.1  # A box's middle may be this far under its floor. One that is lower is no obstacle.
+_RUG_M, _OVERHEAD_M = 0.1, 1.0  # A box that ends under the first height, or begins over the second, is no obstacle.
 
 
-def _outside_m(plan: FloorPlan, box: Box, places_m: np.ndarray) -> np.ndarray:
-    """How far (..., 2) places of the grid are from a box, seen from above; 0 under it."""
+def _apart_m(plan: FloorPlan, points: np.ndarray, point: np.ndarray) -> np.ndarray:
+    """How far (..., 3) points are from one, seen from above."""
+    return np.asarray(np.linalg.norm((points - point) @ plan.world_T_grid[:3, :2], axis=-1))
+
+
+def _outside_m(plan: FloorPlan, box: Box, places: np.ndarray) -> np.ndarray:
+    """How far (..., 3) places are from a box, seen from above; 0 under it."""
     along = (pose_matrix(box.center, box.orientation)[:3, 0] @ plan.world_T_grid[:3, :3])[:2]
-    offsets = (places_m - plan.in_grid(np.array(box.center))[:2]) @ np.array([along, (-along[1], along[0])]).T
+    offsets = (places - box.center) @ (plan.world_T_grid[:3, :2] @ np.array([along, (-along[1], along[0])]).T)
     return np.asarray(np.linalg.norm(np.maximum(np.abs(offsets) - np.array(box.size[:2]) / 2, 0), axis=-1))
-
-
-def _at(plan: FloorPlan, grid: np.ndarray, places_m: np.ndarray) -> np.ndarray:
-    """The values of the nearest cells."""
-    cells = (places_m[..., ::-1] / plan.cell_m).clip(0, np.subtract(grid.shape, 1)).astype(int)
-    return np.asarray(grid[cells[..., 0], cells[..., 1]])
 
 
 def _clearance_m(blocked: np.ndarray, cell_m: float) -> np.ndarray:
@@ -42,91 +44,133 @@ def _clearance_m(blocked: np.ndarray, cell_m: float) -> np.ndarray:
     return np.asarray(distances[1:-1, 1:-1] * cell_m)
 
 
-def _places_near(plan: FloorPlan, place_m: np.ndarray, reach_m: float) -> np.ndarray:
-    """(N, 2) the middles of the cells within a distance."""
-    low, high = (((place_m + way * reach_m) / plan.cell_m).clip(0, plan.cells.shape[::-1]) for way in (-1, 1))
-    places_m = (np.mgrid[int(low[0]) : int(high[0]), int(low[1]) : int(high[1])].reshape(2, -1).T + 0.5) * plan.cell_m
-    return places_m[np.linalg.norm(places_m - place_m, axis=1) <= reach_m]
+def _around(plan: FloorPlan, point: np.ndarray, reach_m: float) -> FloorPlan:
+    middle, reach = plan.cell_under(point), math.ceil(min(reach_m / plan.cell_m, MAX_SIDE_CELLS))
+    return plan.window(middle - reach, middle + reach + 1)
 
 
-def _reachable(plan: FloorPlan, radius_m: float, starts: np.ndarray, is_given: bool) -> np.ndarray:
-    """The cells that the robot can drive to from the last of the (N, 3) `starts` that is on free floor."""
+def _places_near(plan: FloorPlan, chosen: np.ndarray, point: np.ndarray, reach_m: float) -> np.ndarray:
+    """(N, 3) the middles of the chosen cells that are within a distance."""
+    places = plan.middles(np.argwhere(chosen))
+    return places[_apart_m(plan, places, point) <= reach_m]
+
+
+def _wall_crossed_m(plan: FloorPlan, places: np.ndarray, end: np.ndarray, box: Box | None = None) -> np.ndarray:
+    """The length of wall on the line from each place to the end. A tall `box` is no wall in front of itself."""
+    lines = places[:, None] + np.linspace(0, 1, _LINE_POINTS)[:, None] * (end - places)[:, None]
+    in_wall = plan.at(lines, "walls")
+    if box is not None:
+        in_wall[in_wall] = _outside_m(plan, box, lines[in_wall]) > 0
+    return np.asarray(in_wall.mean(1) * _apart_m(plan, places, end))
+
+
+def _ways(plan: FloorPlan, radius_m: float) -> np.ndarray:
+    """For each cell of a sheet, a number that those have in common that the robot can drive between; 0 for none."""
     gap = np.ones((round(_UNSEEN_M / plan.cell_m) | 1,) * 2, np.uint8)
     floor = cv2.morphologyEx((plan.cells == FREE).view(np.uint8), cv2.MORPH_CLOSE, gap, borderValue=0) > 0
     fits = floor & (_clearance_m(plan.cells == OCCUPIED, plan.cell_m) >= radius_m)
-    _, parts, facts, _ = cv2.connectedComponentsWithStats(fits.view(np.uint8))
-    is_usable = is_given | (facts[:, cv2.CC_STAT_AREA] * plan.cell_m**2 > _POCKET_M2)
-    for start_m in plan.in_grid(starts)[::-1, :2]:
-        places_m = _places_near(plan, start_m, radius_m + _MAX_START_M)
-        places_m = places_m[_at(plan, fits, places_m) & is_usable[_at(plan, parts, places_m)]]
-        if len(places_m := places_m[_wall_crossed_m(plan, places_m, start_m) == 0]):
-            return np.asarray(parts == _at(plan, parts, places_m[np.linalg.norm(places_m - start_m, axis=1).argmin()]))
-    where = "at the start" if is_given else "on the camera's path"
-    raise NopaError(f"there is no free floor {where} for a robot with a radius of {radius_m:g} m")
+    return np.asarray(cv2.connectedComponents(fits.view(np.uint8))[1])
 
 
-def _wall_crossed_m(plan: FloorPlan, places_m: np.ndarray, end_m: np.ndarray, box: Box | None = None) -> np.ndarray:
-    """The length of wall on the line from each place to the end. A tall `box` is no wall in front of itself."""
-    lines_m = places_m[:, None] + np.linspace(0, 1, _LINE_POINTS)[:, None] * (end_m - places_m)[:, None]
-    in_wall = _at(plan, plan.walls, lines_m) & (box is None or _outside_m(plan, box, lines_m) > 0)
-    return np.asarray(in_wall.mean(1) * np.linalg.norm(end_m - places_m, axis=1))
+def _foothold(plan: FloorPlan, radius_m: float, start: np.ndarray, is_given: bool) -> np.ndarray:
+    """The place nearest to the start, on its level and on its side of any wall, where the robot fits."""
+    where = f"the start ({', '.join(f'{value:.2f}' for value in start)})"
+    where += "" if is_given else ", which is where the camera last was"
+    if not _START_HEIGHTS_M[0] < (height_m := float(plan.above_floor_m(start))) < _START_HEIGHTS_M[1]:
+        side = "above" if height_m > 0 else "below"
+        raise NopaError(f"there is no free floor at {where}: it is {abs(height_m):.1f} m {side} the floor")
+    reach_m = radius_m + _MAX_START_M
+    near = _around(plan, start, 2 * reach_m + 2 * _UNSEEN_M)
+    is_in_obstacle = near.at(start) == OCCUPIED
+    if is_given and near.at(start, _clearance_m(near.cells != OCCUPIED, near.cell_m)) > _IN_OBSTACLE_M:
+        raise NopaError(f"there is no free floor at {where}: an obstacle or a step is there")
+    ways = _ways(near, radius_m)
+    is_roomy = is_given | (np.bincount(ways.ravel()) * near.cell_m**2 > _POCKET_M2)
+    is_level = np.abs(near.heights_cm - near.at(start, "heights_cm")) <= _SAME_LEVEL_CM
+    places = _places_near(near, (ways > 0) & is_roomy[ways] & is_level, start, reach_m)
+    if not len(places := places[_wall_crossed_m(near, places, start) == 0]):
+        cause = f"a robot with a radius of {radius_m:g} m does not fit there"
+        is_unseen = not is_in_obstacle and near.at(start) != FREE
+        raise NopaError(f"there is no free floor at {where}: {'none has been seen there' if is_unseen else cause}")
+    return np.asarray(places[_apart_m(near, places, start).argmin()])
 
 
-def _before(graph: SceneGraph, plan: FloorPlan, item: SceneObject) -> np.ndarray:
-    """(N, 2) the free places near the object, in its room and on its side of any wall."""
-    centre_m = plan.in_grid(np.array(item.box.center))[:2]
-    places_m = _places_near(plan, centre_m, math.hypot(*item.box.size[:2]) / 2 + MAX_GAP_M)
-    places_m = places_m[(_at(plan, plan.cells, places_m) == FREE) & (_outside_m(plan, item.box, places_m) <= MAX_GAP_M)]
+def _reachable(plan: FloorPlan, radius_m: float, foothold: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Which places the robot can drive to. Each sheet is taken with a margin, through which its ways lead on."""
+    margin = math.ceil(2 * (radius_m + _UNSEEN_M) / plan.cell_m)
+    areas = []
+    for sheet in plan.sheets:
+        area = plan.window(np.subtract(sheet.corner, margin), np.add(sheet.corner, sheet.cells.shape) + margin)
+        ways = _ways(area, radius_m)
+        exits = area.middles(np.argwhere(ways)) if plan.more else np.zeros((0, 3))
+        exits = exits[~plan.plan_of(sheet).at(exits, np.ones(sheet.cells.shape, bool))]
+        areas.append((area, ways, exits, set[int]()))
+    arrivals = [foothold[None]]
+    for points in arrivals:
+        for area, ways, exits, reached in areas:
+            if new := set(area.at(points, ways).tolist()) - reached - {0}:
+                reached |= new
+                arrivals.append(exits[np.isin(area.at(exits, ways), list(new))])
+    return np.any([np.isin(area.at(places, ways), list(reached)) for area, ways, _, reached in areas], 0)
+
+
+def _before(graph: SceneGraph, plan: FloorPlan, item: SceneObject, reach_m: float) -> np.ndarray:
+    """(N, 3) the free places near the object, in its room and on its side of any wall."""
+    centre, is_free = np.array(item.box.center), plan.cells == FREE
     if item.room is not None:
-        corners = np.floor(plan.in_grid(graph.rooms_by_id[item.room].polygon)[:, :2] / plan.cell_m)
-        room = cv2.fillPoly(np.zeros(plan.cells.shape, np.uint8), [corners.clip(-(2**20), 2**20).astype(np.int32)], 1)
-        places_m = places_m[_at(plan, room, places_m) > 0]
-    crossed_m = _wall_crossed_m(plan, places_m, centre_m, item.box)
-    return places_m[crossed_m <= crossed_m.min(initial=np.inf) + _OTHER_SIDE_M]
+        corners = plan.drawable(graph.rooms_by_id[item.room].polygon)
+        is_free &= cv2.fillPoly(np.zeros(plan.cells.shape, np.uint8), [corners], 1) > 0
+    places = _places_near(plan, is_free, centre, reach_m)
+    places = places[_outside_m(plan, item.box, places) <= MAX_GAP_M]
+    crossed_m = _wall_crossed_m(plan, places, centre, item.box)
+    return places[crossed_m <= crossed_m.min(initial=np.inf) + _OTHER_SIDE_M]
 
 
-def _clear_of_objects(graph: SceneGraph, plan: FloorPlan, item: SceneObject, places_m: np.ndarray) -> np.ndarray:
+def _clear_of_objects(graph: SceneGraph, plan: FloorPlan, places: np.ndarray) -> np.ndarray:
     """Which places are under no box that stands near the floor. The plan leaves the loose part of a large box free."""
-    centres_m = plan.in_grid(np.array([other.box.center for other in graph.objects]))
-    sizes_m = np.array([other.box.size for other in graph.objects])
-    apart_m = np.linalg.norm(centres_m[:, :2] - plan.in_grid(np.array(item.box.center))[:2], axis=1)
-    near = apart_m < (np.hypot(*sizes_m[:, :2].T) + math.hypot(*item.box.size[:2])) / 2 + MAX_GAP_M
-    low = (centres_m[:, 2] + sizes_m[:, 2] / 2 > _RUG_M) & (centres_m[:, 2] - sizes_m[:, 2] / 2 < 1)
-    is_clear = np.ones(len(places_m), bool)
+    centres = np.array([other.box.center for other in graph.objects])
+    halves_m, heights_m = np.array([other.box.size for other in graph.objects]) / 2, plan.above_floor_m(centres)
+    near = _apart_m(plan, centres, places[0]) < np.hypot(*halves_m[:, :2].T) + _apart_m(plan, places, places[0]).max()
+    low = (heights_m + halves_m[:, 2] > _RUG_M) & (heights_m - halves_m[:, 2] < _OVERHEAD_M)
+    is_clear = np.ones(len(places), bool)
     for index in np.flatnonzero(near & low).tolist():
-        is_clear &= _outside_m(plan, graph.objects[index].box, places_m) > 0
+        is_clear &= _outside_m(plan, graph.objects[index].box, places) > 0
     return is_clear
 
 
-def _facing(plan: FloorPlan, place_m: np.ndarray, target_m: np.ndarray) -> Goal:
-    yaw, grid_T_base = math.atan2(*(target_m - place_m)[::-1]), np.eye(4)
-    grid_T_base[:2] = (math.cos(yaw), -math.sin(yaw), 0, place_m[0]), (math.sin(yaw), math.cos(yaw), 0, place_m[1])
+def _facing(plan: FloorPlan, place: np.ndarray, target: np.ndarray) -> Goal:
+    (x, y, _), grid_T_base = plan.in_grid(place), np.eye(4)
+    yaw = math.atan2(*(plan.in_grid(target)[1::-1] - (y, x)))
+    grid_T_base[:2] = (math.cos(yaw), -math.sin(yaw), 0, x), (math.sin(yaw), math.cos(yaw), 0, y)
+    grid_T_base[2, 3] = plan.at(place, "heights_cm") / 100
     position, orientation = pose_parts(plan.world_T_grid @ grid_T_base)
     return Goal(tuple(position), tuple(orientation))  # type: ignore[arg-type]
 
 
-def _starts(graph: SceneGraph, plan: FloorPlan, storey: int, start: Sequence[float] | None) -> np.ndarray:
+def _start(graph: SceneGraph, storey: int, start: Sequence[float] | None) -> np.ndarray:
     if start is None:
-        return graph.camera_path[_storeys_of(graph, graph.camera_path) == storey]
-    if len(start) not in (2, 3) or not all(map(math.isfinite, start)):
+        if not len(graph.camera_path):
+            raise NopaError("the graph has no camera path, so give a start")
+        point = np.array(graph.camera_path[-1])
+    elif len(start) not in (2, 3) or not all(map(math.isfinite, start)):
         raise NopaError("start takes two or three finite numbers: x, y and perhaps z")
-    if len(start) == 2 and abs(graph.up[2]) < 0.99:
+    elif len(start) == 2 and abs(graph.up[2]) < 0.99:
         raise NopaError("start takes x, y and z, since z does not point up in this map")
-    point = np.array([*start, plan.world_T_grid[2, 3]][:3])
-    if _storeys_of(graph, point) != storey:
-        raise NopaError("the start and the object are on different storeys")
-    return point[None]
-
-
-def _storeys_of(graph: SceneGraph, points: np.ndarray) -> np.ndarray:
-    floors_m = [plan.world_T_grid[:3, 3] @ graph.up - _UNDER_FLOOR_M for plan in graph.floors]
-    return storey_at(floors_m, points @ graph.up)
+    else:
+        plan = graph.floors[storey]
+        point = np.array([*start, plan.world_T_grid[2, 3]][:3])
+        if len(start) == 2:
+            point[2] -= plan.above_floor_m(point) / plan.world_T_grid[2, 2]
+    if storeys_of(graph.floors, point) != storey:
+        which = "the start" if start is not None else "the start, which is where the camera last was,"
+        raise NopaError(f"{which} and the object are on different storeys")
+    return point
 
 
 def goal(graph: SceneGraph, id: int, radius_m: float = DEFAULT_RADIUS_M, start: Sequence[float] | None = None) -> Goal:
     """A pose near an object, on floor that was seen to be free all round the robot, and that it can drive to.
 
-    `start` is a point of the world; by default, where the camera last was on the object's storey.
+    `start` is a point of the world; by default, where the camera last was.
     Raises NopaError, with the reason, if there is no such pose.
     """
     if not 0 < radius_m <= _MAX_RADIUS_M:
@@ -135,16 +179,17 @@ def goal(graph: SceneGraph, id: int, radius_m: float = DEFAULT_RADIUS_M, start: 
         raise NopaError(f"no object has the id {id}")
     if not graph.floors:
         raise NopaError(f"there is no goal: {graph.why_no_rooms or 'the graph has no floor plan; map the place again'}")
-    storey = int(_storeys_of(graph, np.array(item.box.center)))
-    plan, none = graph.floors[storey], f"there is no goal within {MAX_GAP_M:g} m of object {id}"
-    starts, places_m = _starts(graph, plan, storey, start), _before(graph, plan, item)
-    if not len(places_m):
+    centre, reach_m = np.array(item.box.center), math.hypot(*item.box.size[:2]) / 2 + MAX_GAP_M
+    storey, none = int(storeys_of(graph.floors, centre)), f"there is no goal within {MAX_GAP_M:g} m of object {id}"
+    plan, point = graph.floors[storey], _start(graph, storey, start)
+    near = _around(plan, centre, reach_m + radius_m + _SPARE_M + plan.cell_m)
+    if not len(places := _before(graph, near, item, reach_m)):
         raise NopaError(f"{none}: no free floor has been seen there")
-    spare_m = _at(plan, _clearance_m(plan.cells != FREE, plan.cell_m), places_m) - plan.cell_m - radius_m
-    if not (fits := (spare_m >= 0) & _clear_of_objects(graph, plan, item, places_m)).any():
+    spare_m = near.at(places, _clearance_m(near.cells != FREE, near.cell_m)) - near.cell_m - radius_m
+    if not (fits := (spare_m >= 0) & _clear_of_objects(graph, plan, places)).any():
         raise NopaError(f"{none}: the free floor there is too narrow for a robot with a radius of {radius_m:g} m")
-    if not (fits := fits & _at(plan, _reachable(plan, radius_m, starts, start is not None), places_m)).any():
-        raise NopaError(f"{none}: no known way that is {2 * radius_m:g} m wide leads there")
-    target_m = plan.in_grid(np.array(item.box.center))[:2]
-    costs_m = np.linalg.norm(places_m - target_m, axis=1) - _SPARE_WORTH * np.minimum(spare_m, _SPARE_M)
-    return _facing(plan, places_m[fits][costs_m[fits].argmin()], target_m)
+    foothold = _foothold(plan, radius_m, point, start is not None)
+    if not (fits := fits & _reachable(plan, radius_m, foothold, places)).any():
+        raise NopaError(f"{none}: no known way that is {2 * radius_m:g} m wide, with no step too high, leads there")
+    costs_m = _apart_m(plan, places, centre) - _SPARE_WORTH * np.minimum(spare_m, _SPARE_M)
+    return _facing(plan, places[fits][costs_m[fits].argmin()], centre)

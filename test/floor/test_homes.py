@@ -34,11 +34,6 @@ def two_storeys():
     return home, fuse(walk_through(home)).graph()
 
 
-def state_at(plan, points):
-    columns, rows = (plan.in_grid(np.array(points, float))[..., :2].T / plan.cell_m).astype(int)
-    return plan.cells[rows.clip(0, len(plan.cells) - 1), columns.clip(0, plan.cells.shape[1] - 1)]
-
-
 def assert_rooms_are_right(home, graph):
     right, found = score_rooms(home, graph)
     assert right >= 0.9 * len(graph.objects) > 0.5 * len(home.things())
@@ -75,11 +70,15 @@ def test_no_free_floor_is_inside_a_thing_or_over_the_stairs(two_storeys):
     for plan in graph.floors:
         middles = np.array([solid.centre for item in home.things().values() for solid in item.solids()])
         heights_m = plan.in_grid(middles)[:, 2]
-        assert (state_at(plan, middles[(heights_m > 0.1) & (heights_m < 1.2)]) == FREE).mean() < 0.05
+        assert (plan.at(middles[(heights_m > 0.1) & (heights_m < 1.2)]) == FREE).mean() < 0.05
     climbing = graph.camera_path[(graph.camera_path[:, 2] > 1.8) & (graph.camera_path[:, 2] < 3.6)]
     first_flight = climbing[climbing[:, 2] < 2.7]
-    assert len(first_flight) > 5 and FREE not in state_at(graph.floors[0], first_flight)
-    assert FREE not in state_at(graph.floors[1], climbing)
+    is_free = graph.floors[0].at(first_flight) == FREE
+    assert len(first_flight[~is_free]) > 5
+    assert graph.floors[0].at(first_flight[is_free], "heights_cm") == pytest.approx(
+        100 * STOREY_M / 2, abs=3
+    )  # The landing.
+    assert FREE not in graph.floors[1].at(climbing)
 
 
 def test_goals_are_clear_of_the_true_things_and_in_the_objects_rooms(two_storeys):
@@ -87,8 +86,9 @@ def test_goals_are_clear_of_the_true_things_and_in_the_objects_rooms(two_storeys
     surfaces = np.vstack([solid.surface(0.05) for item in home.items.values() for solid in item.solids()])
     goals = []
     for item in graph.objects:
+        start = graph.camera_path[-1 if item.box.center[2] > STOREY_M else 0]
         try:
-            position = np.array(goal(graph, item.id).position)
+            position = np.array(goal(graph, item.id, start=start).position)
         except NopaError:
             continue
         in_the_way = surfaces[(surfaces[:, 2] > position[2] + 0.1) & (surfaces[:, 2] < position[2] + 1.3)]
@@ -146,12 +146,7 @@ def test_a_loop_closure_moves_the_floor_and_keeps_the_ids(home, walk):
     before, after = mapper.graph(), fuse(drifting[-3:], mapper=mapper).graph()
     (true,) = fuse(walk).graph().floors
     free = true.in_world((np.argwhere(true.cells == FREE)[:, ::-1] + 0.5) * true.cell_m)
-    assert (
-        (state_at(after.floors[0], free) == FREE).mean()
-        > 0.95
-        > 0.9
-        > (state_at(before.floors[0], free) == FREE).mean()
-    )
+    assert (after.floors[0].at(free) == FREE).mean() > 0.95 > 0.9 > (before.floors[0].at(free) == FREE).mean()
     assert_rooms_are_right(home, after)
     for label in ("couch", "bed", "bathtub"):
         assert labelled(after, label)[0].room == labelled(before, label)[0].room
@@ -174,13 +169,13 @@ def test_rooms_and_their_names_are_saved(walk, tmp_path):
 
 
 def test_the_floor_follows_what_is_put_down_and_taken_away():
-    room, spot = Room(0), (1.2, 1.0, 0)
+    room, spot = Room(0), np.array([1.2, 1.0, 0])
     mapper = fuse(lap(room))
-    assert state_at(mapper.graph().floors[0], spot) == FREE
-    crate = room._add(replace(room.items[room.find("bin")], label="crate", position=np.array(spot)))  # Never detected.
-    assert state_at(fuse(lap(room, 1), mapper=mapper).graph().floors[0], spot) == OCCUPIED
+    assert mapper.graph().floors[0].at(spot) == FREE
+    crate = room._add(replace(room.items[room.find("bin")], label="crate", position=spot))  # Never detected.
+    assert fuse(lap(room, 1), mapper=mapper).graph().floors[0].at(spot) == OCCUPIED
     del room.items[crate]
-    assert state_at(fuse(lap(room, 2), mapper=mapper).graph().floors[0], spot) == FREE
+    assert fuse(lap(room, 2), mapper=mapper).graph().floors[0].at(spot) == FREE
 
 
 def test_a_camera_that_looks_at_the_walls_gives_no_rooms():

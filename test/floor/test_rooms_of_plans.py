@@ -92,6 +92,15 @@ def test_ids_and_names_outlast_a_union_and_a_split(tmp_path):
     assert [(room.id, room.label) for room in mapped(drawn([(-6, -2, 4, 2)]), mapper).rooms] == [(small, "R&D lab")]
 
 
+def test_a_name_stays_where_it_was_given_when_its_room_grows_and_then_splits():
+    mapper, (left, right, door) = Mapper(), two_rooms()
+    (room,) = mapped(drawn([right]), mapper).rooms
+    mapper.edit(rename_rooms={room.id: "lab"})
+    assert [room.label for room in mapped(drawn([(-14, -2, 4.06, 2)]), mapper).rooms] == ["lab"]
+    graph = mapped(drawn([(-14, *left[1:]), right, door]), mapper)
+    assert (room_at(graph, -1, 0).label, room_at(graph, 1, 0).label) == ("room", "lab")
+
+
 def test_a_saved_map_keeps_a_given_plan_until_it_is_carried_on(samples, tmp_path):
     mapper = Mapper()
     graph = mapped(drawn(two_rooms(), degrees=20), mapper)
@@ -107,8 +116,7 @@ def test_a_given_plan_is_not_changed(samples):
     for sample in samples[60:]:
         mapper.add(*sample)
     (used,) = mapped(plan, mapper).floors
-    row, column = (used.in_grid(np.zeros(3))[1::-1] / used.cell_m).astype(int)
-    assert used.cells[row, column] == OCCUPIED and np.array_equal(plan.cells, before)  # The table stands there.
+    assert used.at(np.zeros(3)) == OCCUPIED and np.array_equal(plan.cells, before)  # The table stands there.
     assert mapped(None, mapper).floors[0].cells.shape != used.cells.shape
 
 

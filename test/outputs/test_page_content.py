@@ -13,12 +13,11 @@ from scipy.spatial.transform import Rotation
 from support import thing
 
 from nopa_ros import SceneGraph
-from nopa_ros.core.floor_plan import FREE, FloorPlan
-from nopa_ros.outputs.drawing import UNIT_CORNERS
+from nopa_ros.core.floor_plan import FREE, OCCUPIED, FloorPlan, Room
 from nopa_ros.outputs.page import pictures
 from nopa_ros.outputs.page.content import page_content
-from nopa_ros.outputs.page.room_names import clearest_place
 from nopa_ros.outputs.page.space import Space
+from nopa_ros.outputs.room_names import clearest_place
 
 
 def test_photos_are_shrunk_only_beyond_their_budget(monkeypatch):
@@ -65,8 +64,10 @@ def test_no_storey_lies_over_another(count):
 
 def test_a_rooms_name_keeps_clear_of_its_walls_and_its_objects():
     l_shape = np.array([(0, 0, 1), (8, 0, 1), (8, 2, 1), (2, 2, 1), (2, 8, 1), (0, 8, 1)], float)
-    boxes = [UNIT_CORNERS * (8, 2, 1) + (4, 1, 1), UNIT_CORNERS * (2, 4, 1) + (1, 4, 1)]
-    assert clearest_place(l_shape, boxes) == pytest.approx((1, 7, 1), abs=0.2)
+    plan = FloorPlan(np.eye(4), 0.1, np.full((80, 80), OCCUPIED, np.int8))
+    plan.cells[60:] = FREE
+    place = clearest_place(Room(0, "room", l_shape), plan, np.array([0, 0, 1]))
+    assert place == pytest.approx((1, 7, 1), abs=0.2)
 
 
 @pytest.mark.parametrize(("axis", "degrees"), [("x", 90), ("x", 180), ("y", 90), ("y", -90), ("y", 20), ("z", -40)])

@@ -78,6 +78,15 @@ def test_a_start_on_another_storey_is_refused():
     assert goal(graph, 7, start=(-3, 0, 0)) == goal(TABLE, 7)
     with pytest.raises(NopaError, match="different storeys"):
         goal(graph, 7, start=(-3, 0, 3))
+    with pytest.raises(NopaError, match="where the camera last was, and the object are on different storeys"):
+        goal(replace(graph, camera_path=np.array([(-3, 0, 1.2), (-3, 0, 4.2)])), 7)
+
+
+def test_the_default_start_is_never_an_earlier_point_of_the_path():
+    with pytest.raises(NopaError, match=r"\(-7.00, 0.00, 1.20\), which is where the camera last was: none has been"):
+        goal(replace(TABLE, camera_path=np.array([(-3, 0, 1.2), (-7, 0, 1.2)])), 7)
+    with pytest.raises(NopaError, match="give a start"):
+        goal(replace(TABLE, camera_path=np.zeros((0, 3))), 7)
 
 
 @pytest.mark.parametrize(
@@ -91,6 +100,9 @@ def test_a_start_on_another_storey_is_refused():
         ((7, 0.3, (1,)), "two or three"),
         ((7, 0.3, (0, float("inf"))), "finite"),
         ((7, 0.3, (1e30, 0)), "no free floor at the start"),
+        ((7, 0.3, (3, 0)), "an obstacle or a step is there"),
+        ((7, 0.3, (-3, 0, 4)), "4.0 m above the floor"),
+        ((7, 0.3, (-3, 0, -1)), "1.0 m below the floor"),
     ],
 )
 def test_refusals(arguments, message):

@@ -15,7 +15,7 @@ from std_msgs.msg import ColorRGBA, Header
 from support import thing
 from visualization_msgs.msg import Marker, MarkerArray
 
-from nopa_ros.core.floor_plan import FREE, OCCUPIED, UNKNOWN, FloorPlan, Room
+from nopa_ros.core.floor_plan import FREE, OCCUPIED, UNKNOWN, FloorPlan, Room, Sheet
 from nopa_ros.core.graph import Relation, SceneGraph
 from nopa_ros.core.sketches import Sketches
 from nopa_ros.ros.rviz.marker_bytes import marker_array, pack
@@ -154,6 +154,13 @@ def test_a_rooms_name_keeps_off_the_furniture():
     room = Room(0, "office", np.array([(0, 0, 0), (12, 0, 0), (12, 9, 0), (0, 9, 0)], float))
     (name,) = drawn(replace(crowd(), floors=[FloorPlan(np.eye(4), 0.1, cells)], rooms=[room]))["room_names"]
     np.testing.assert_allclose(xyz(name.pose.position)[:2], (1.5, 7.5), atol=0.4)
+
+
+def test_every_sheet_of_a_floor_is_drawn_in_its_place():
+    plan = FloorPlan(np.eye(4), 0.1, np.full((10, 10), FREE, np.int8))
+    plan = replace(plan, more=(Sheet((-5000, 3000), plan.cells, plan.walls, plan.heights_cm),))
+    (free,) = drawn(SceneGraph("map", [], [], floors=[plan]))["floor"]
+    np.testing.assert_allclose([points(free).min(0), points(free).max(0)], [(0, -500, 0), (301, 1, 0)])
 
 
 def test_a_ragged_floor_is_drawn_with_larger_cells():

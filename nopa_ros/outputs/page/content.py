@@ -2,7 +2,7 @@
 JavaScript's numbers cannot hold every 64-bit id."""
 
 import itertools
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -13,9 +13,9 @@ from nopa_ros.core.floor_plan import PLAIN_ROOM, FloorPlan
 from nopa_ros.core.graph import SceneGraph, SceneObject
 from nopa_ros.outputs.drawing import BOX_EDGES, Color, box_corners, class_colors
 from nopa_ros.outputs.page.pictures import photos_in_budget, plan_picture
-from nopa_ros.outputs.page.room_names import clearest_place
 from nopa_ros.outputs.page.space import Space, plan_outline, thinned
 from nopa_ros.outputs.page.words import other_names, with_plurals
+from nopa_ros.outputs.room_names import clearest_place
 
 _MAX_POINTS, _LEAST_POINTS_EACH = 200_000, 4
 _MAX_PATH_POINTS = 20_000
@@ -77,14 +77,11 @@ def _labels(graph: SceneGraph) -> list[dict[str, Any]]:
     ]
 
 
-def _rooms(graph: SceneGraph, space: Space, placed: Sequence[_Placed]) -> list[dict[str, Any]]:
+def _rooms(graph: SceneGraph, space: Space) -> list[dict[str, Any]]:
     """A room's name has its id in it, unless its label alone tells it from the others."""
     namesakes = Counter(room.label for room in graph.rooms)
     colors = class_colors(str(room.id) for room in graph.rooms)
-    boxes_in = defaultdict(list)
-    for each in placed:
-        boxes_in[each.item.room].append(each.corners)
-    records = []
+    records, plans = [], dict(enumerate(graph.floors))
     for room in graph.rooms:
         numbered, polygon = f"{room.label} #{room.id}", space.local(room.polygon, room.storey)
         records.append(
@@ -96,7 +93,7 @@ def _rooms(graph: SceneGraph, space: Space, placed: Sequence[_Placed]) -> list[d
                 "otherNames": [numbered, f"{PLAIN_ROOM} #{room.id}"],
                 "storey": room.storey,
                 "polygon": polygon,
-                "namePlace": clearest_place(polygon, boxes_in[room.id]).round(3),
+                "namePlace": space.local(clearest_place(room, plans.get(room.storey), np.array(graph.up)), room.storey),
             }
         )
     return records
@@ -147,8 +144,12 @@ def page_content(graph: SceneGraph) -> dict[str, Any]:
             edge._asdict() | {"subject": str(edge.subject), "object": str(edge.object)} for edge in graph.relations
         ],
         "storeys": space.storeys,
-        "rooms": _rooms(graph, space, placed),
-        "floors": [_floor(plan, storey, space) for storey, plan in enumerate(graph.floors)],
+        "rooms": _rooms(graph, space),
+        "floors": [
+            _floor(plan.plan_of(sheet), storey, space)
+            for storey, plan in enumerate(graph.floors)
+            for sheet in plan.sheets
+        ],
         "walks": _walks(graph, space),
         "whyEmpty": _why_empty(graph),
         "whyNoRooms": graph.why_no_rooms,

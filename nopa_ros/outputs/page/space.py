@@ -19,7 +19,7 @@ def thinned(points: np.ndarray, most: int) -> np.ndarray:
 
 
 def plan_outline(plan: FloorPlan) -> np.ndarray:
-    """(N, 3) points of the world round what is known of a floor: the first and the last known cell of some rows."""
+    """(N, 3) points of the world round what is known of a sheet: the first and the last known cell of some rows."""
     known = plan.cells != UNKNOWN
     ys = thinned(np.flatnonzero(known.any(1)), _OUTLINE_ROWS)
     firsts, lasts = known[ys].argmax(1), known.shape[1] - known[ys, ::-1].argmax(1)
@@ -58,7 +58,8 @@ class Space:
         corners = box_corners(graph.objects)
         level_R_world = _levelling(np.array(graph.up))
         self._page_R_world = _squaring(corners @ level_R_world.T) @ level_R_world
-        parts = [corners.reshape(-1, 3), *map(plan_outline, graph.floors), *(room.polygon for room in graph.rooms)]
+        outlines = [plan_outline(plan.plan_of(sheet)) for plan in graph.floors for sheet in plan.sheets]
+        parts = [corners.reshape(-1, 3), *outlines, *(room.polygon for room in graph.rooms)]
         places = np.concatenate([*parts, graph.camera_path]) @ self._page_R_world.T
         places = places if len(places) else np.zeros((1, 3))
         origin = np.median(places, axis=0)

@@ -1,11 +1,11 @@
 """The markers that say where one is: the floor, the rooms and the camera."""
 
-import cv2
 import numpy as np
 from visualization_msgs.msg import Marker
 
 from nopa_ros.core.floor_plan import FREE, OCCUPIED, FloorPlan, Room
 from nopa_ros.core.graph import SceneGraph
+from nopa_ros.outputs.room_names import clearest_place
 from nopa_ros.ros.rviz.captions import Caption
 from nopa_ros.ros.rviz.marker_bytes import Packed, pack
 from nopa_ros.ros.rviz.view import View
@@ -16,7 +16,6 @@ _FLOOR_ALPHA = 0.7  # A lower storey shows through.
 _MAX_STRIPS = 8000  # A floor that needs more is drawn with larger cells.
 _ROOM_COLOR, _CAMERA_COLOR, _PATH_COLOR = (0.45, 0.8, 1.0), (0.4, 1.0, 0.6), (0.2, 0.42, 0.32)
 _ROOM_TEXT = 1.5  # In labels' heights.
-_NAME_GRID = 48  # A room's name goes to one of this many places by this many.
 _ABOVE_FLOOR_M = 0.03
 #: Among a camera's centre and the corners of its image, the ends of the pyramid's edges.
 _PYRAMID_EDGES = [0, 1, 0, 2, 0, 3, 0, 4, 1, 2, 2, 3, 3, 4, 4, 1]
@@ -36,14 +35,16 @@ def _halved(cells: np.ndarray) -> np.ndarray:
 
 def floor_markers(storey: int, plan: FloorPlan) -> list[Packed]:
     """One marker each for the free floor, the furniture and the walls."""
-    cells, cell_m = np.where(plan.walls, np.int8(_WALL), plan.cells), plan.cell_m
-    while np.count_nonzero(np.diff(cells)) + len(cells) > _MAX_STRIPS:
-        cells, cell_m = _halved(cells), 2 * cell_m
-    markers = []
+    grids, cell_m = [np.where(sheet.walls, np.int8(_WALL), sheet.cells) for sheet in plan.sheets], plan.cell_m
+    while sum(np.count_nonzero(np.diff(cells)) + len(cells) - 1 for cells in grids) > _MAX_STRIPS:
+        grids, cell_m = list(map(_halved, grids)), 2 * cell_m
+    markers, corners_m = [], [np.tile(sheet.corner[::-1], 2) * plan.cell_m for sheet in plan.sheets]
     for key, (state, color) in enumerate(_FLOOR_COLORS.items(), len(_FLOOR_COLORS) * storey):
-        if len(strips := _strips(cells == state)):
-            triangles = strips[:, [0, 1, 2, 1, 2, 3, 0, 1, 2, 3, 0, 3]].reshape(-1, 2)
-            points = plan.in_world(triangles * cell_m)
+        strips_m = np.vstack(
+            [at + _strips(cells == state) * cell_m for at, cells in zip(corners_m, grids, strict=True)]
+        )
+        if len(strips_m):
+            points = plan.in_world(strips_m[:, [0, 1, 2, 1, 2, 3, 0, 1, 2, 3, 0, 3]].reshape(-1, 2))
             colors = np.broadcast_to(color, points.shape)  # With a colour for each corner, RViz does not shade it.
             shape = Marker.TRIANGLE_LIST, color, (1, 1, 1)
             markers.append(pack("floor", key, *shape, points=points, colors=colors, alpha=_FLOOR_ALPHA))
@@ -57,19 +58,7 @@ def room_outline(room: Room, view: View) -> Packed:
 
 
 def room_name(room: Room, plan: FloorPlan | None, view: View) -> Caption:
-    """Where the room's floor is most open, so that it is neither outside the room nor among the furniture."""
-    axes = view.world_T_view[:3, :2]
-    outline_m = (room.polygon - room.polygon[0]) @ axes
-    step_m = max(np.ptp(outline_m, axis=0).max(), _ABOVE_FLOOR_M) / (_NAME_GRID - 3)
-    corner_m = outline_m.min(0) - step_m  # The grid's border stays outside the room.
-    usable = np.zeros((_NAME_GRID, _NAME_GRID), np.uint8)
-    cv2.fillPoly(usable, [np.round((outline_m - corner_m) / step_m).astype(np.int32)], 1)
-    places = room.polygon[0] + (corner_m + step_m * np.indices(usable.shape).T) @ axes.T
-    if plan is not None:
-        columns, rows = np.moveaxis(plan.in_grid(places)[..., :2] // plan.cell_m, -1, 0).astype(int)
-        free = plan.cells.take(np.ravel_multi_index((rows, columns), plan.cells.shape, mode="clip")) == FREE
-        usable = usable & free if (usable & free).any() else usable
-    place = places.reshape(-1, 3)[cv2.distanceTransform(usable, cv2.DIST_L2, 5).argmax()]
+    place = clearest_place(room, plan, view.up)
     return Caption("room_names", room.id, room.label, tuple(place.tolist()), _ROOM_COLOR, _ROOM_TEXT)
 
 
