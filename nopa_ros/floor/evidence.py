@@ -1,7 +1,7 @@
 """What depth sketches say about one square tile of a storey. Heights are in the map's frame."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -195,7 +195,7 @@ def read_sketch(
     view, points = _view(tile_T_camera, bounds), np.zeros((ROWS, COLUMNS, 3))
     has_depth, is_level = np.zeros((ROWS, COLUMNS), np.bool_), np.zeros((ROWS, COLUMNS), np.bool_)
     for row, column in np.ndindex(ROWS, COLUMNS):
-        x, y, z = _point_at(view, row, column, depth_m[row, column])
+        x, y, z = _point_at(view, row, column, float(depth_m[row, column]))
         points[row, column, 0], points[row, column, 1], points[row, column, 2] = x, y, z
         has_depth[row, column] = depth_m[row, column] > 0
     for row in range(1, ROWS - 1):
@@ -229,7 +229,7 @@ def _nearest_floor_m(tile_T_cameras: np.ndarray, floors_m: np.ndarray, x: float,
 
 
 @inlined
-def _vote(cell: np.record, pixel: np.record) -> None:
+def _vote(cell: Any, pixel: Any) -> None:
     """The height that most sketches show wins. A near sketch shows a step far more sharply than a far one."""
     if cell.floor and abs(pixel.height_m - cell.height_m) > DRIFT_M:
         cell.floor -= 1

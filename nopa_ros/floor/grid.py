@@ -51,7 +51,8 @@ def _closed(mask: np.ndarray, gap_m: float, cell_m: float) -> np.ndarray:
 def _are_short(mask: np.ndarray, length_m: float, cell_m: float) -> np.ndarray:
     """For each cell, whether its connected part of the mask is shorter than this."""
     _, parts, facts, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
-    return np.asarray((np.hypot(facts[:, cv2.CC_STAT_WIDTH], facts[:, cv2.CC_STAT_HEIGHT]) * cell_m < length_m)[parts])
+    is_short = np.hypot(facts[:, cv2.CC_STAT_WIDTH], facts[:, cv2.CC_STAT_HEIGHT]) * cell_m < length_m
+    return np.asarray(is_short[parts.astype(np.int32, copy=False)])
 
 
 def _way(plan: FloorPlan, path: np.ndarray) -> np.ndarray:

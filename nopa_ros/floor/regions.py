@@ -1,7 +1,6 @@
 """Splits a storey into rooms at its doorways, which are the places where the walls come close and part again."""
 
 import math
-from itertools import product
 from typing import NamedTuple
 
 import cv2
@@ -11,6 +10,7 @@ from nopa_ros.core.floor_plan import FREE, FloorPlan
 from nopa_ros.floor.cell_set import CellSet
 from nopa_ros.floor.grid import disc
 
+_STEPS_ROUND = [(down, across) for down in (-1, 0, 1) for across in (-1, 0, 1) if down or across]
 _SMOOTHING_M = 0.05
 _WIDEST_DOOR_M, _WIDEST_OPENING_M = 1.7, 3.5
 _DOOR_DEPTH_M, _DOOR_RISE_M = 0.8, 0.08  # Within this distance on both sides of a door, there is this much more room.
@@ -40,7 +40,7 @@ def clearance_m(plan: FloorPlan) -> np.ndarray:
 def _basins(inside: CellSet, clearances_m: np.ndarray) -> np.ndarray:
     """For each cell, the number of the peak of clearance that the steepest way up from it leads to."""
     peaks, steepest = np.arange(len(inside)), np.zeros(len(inside))
-    for step in sorted(set(product((-1, 0, 1), repeat=2)) - {(0, 0)}):
+    for step in _STEPS_ROUND:
         beside = inside.beside(step)
         # Of two cells that are as high, the later counts as higher, so that a plateau has few peaks.
         slopes = (clearances_m[beside] - clearances_m + (1e-7 if step > (0, 0) else -1e-7)) / np.hypot(*step)
