@@ -7,6 +7,7 @@ import numpy as np
 
 from nopa_ros.core.sketches import Sketches
 from nopa_ros.graph.snapshot import believed_slots
+from nopa_ros.map.keyframes import Keyframe
 from nopa_ros.map.looks import Glance
 from nopa_ros.map.scene_map import MapChange, SceneMap
 from nopa_ros.map.sketch_table import SketchRow
@@ -58,9 +59,9 @@ def _copy_sketches(scene: SceneMap, sketches: Sketches, shifts_m: np.ndarray) ->
     sketches = sketches.subset(np.linspace(0, len(sketches.images) - 1, count).astype(int).tolist())
     for shift_m in shifts_m:
         for map_T_camera, bounds, image in zip(*sketches, strict=True):
-            keyframe, number = scene.keyframes.rows[-1].copy(), scene.keyframes.count + 1
-            keyframe["number"], keyframe["map_T_camera"] = number, map_T_camera
-            keyframe["map_T_camera"][:3, 3] += shift_m
+            number, pose = scene.keyframes.count + 1, map_T_camera.copy()
+            pose[:3, 3] += shift_m
+            keyframe = Keyframe(*scene.keyframes.rows.item(-1))._replace(number=number, map_T_camera=pose)
             cell = (number,) * 6  # No camera's cell is like it.
             scene.apply(MapChange(keyframe=keyframe, sketch=SketchRow(cell, number, tuple(bounds), image)))
 

@@ -51,9 +51,10 @@ def level_frame(up_axis: str) -> np.ndarray:
 
 def motion_between(a: np.ndarray, b: np.ndarray) -> tuple[float, float]:
     """The shift in metres and the turn in radians from one pose to another."""
-    (*a_axes, a_origin), (*b_axes, b_origin) = a[:3].T.tolist(), b[:3].T.tolist()
-    chord = math.hypot(*map(math.dist, a_axes, b_axes)) / math.sqrt(2)
-    return math.dist(a_origin, b_origin), 2 * math.asin(min(chord / 2, 1.0))
+    ours, theirs = a.ravel().tolist(), b.ravel().tolist()
+    shift_m = math.dist(ours[3::4], theirs[3::4])
+    del ours[3::4], theirs[3::4]
+    return shift_m, 2 * math.asin(min(math.dist(ours, theirs) / math.sqrt(8), 1.0))
 
 
 def separations_m(a: np.ndarray, b: np.ndarray) -> np.ndarray:

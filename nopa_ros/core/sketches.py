@@ -6,8 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nopa_ros.core.camera import Camera
-
 ROWS, COLUMNS = 48, 64
 _NEAREST_M, _STEP = 0.15, 1.018  # Code 0 is no reading. Each later code is this many times farther than the last.
 _DEPTH_OF_CODE_M = np.r_[0, _NEAREST_M * _STEP ** np.arange(255)].astype(np.float32)
@@ -77,27 +75,9 @@ def _middles(count: int) -> np.ndarray:
     return (np.arange(count) + 0.5) / count
 
 
-@lru_cache(maxsize=16)
-def _layout(camera: Camera) -> tuple[np.ndarray, tuple[float, ...]]:
-    """The flat indices of the pixels that a sketch takes, and its bounds."""
-    rows, columns = (_middles(ROWS) * camera.height).astype(int), (_middles(COLUMNS) * camera.width).astype(int)
-    corners = np.array([[0, 0], [camera.width, camera.height]]) - 0.5
-    return (rows[:, None] * camera.width + columns).ravel(), tuple(camera.rays(corners).ravel().tolist())
-
-
 @lru_cache(maxsize=4)
-def _codes(min_depth_m: float, max_depth_m: float) -> np.ndarray:
-    """The code of each whole number of millimetres. The first and the last are no reading."""
+def code_of_each_mm(min_depth_m: float, max_depth_m: float) -> np.ndarray:
+    """By a reading's whole number of millimetres. The first and the last are no reading."""
     depth_m = (np.arange(int(1000 * max_depth_m) + 2) + 0.5) / 1000
     usable = (depth_m > max(min_depth_m, _NEAREST_M)) & (depth_m < max_depth_m)
     return np.where(usable, np.minimum(np.log(depth_m / _NEAREST_M) / np.log(_STEP) + 1.5, 255), 0).astype(np.uint8)
-
-
-def sketch(
-    depth_m: np.ndarray, camera: Camera, min_depth_m: float, max_depth_m: float
-) -> tuple[tuple[float, ...], bytes]:
-    """The bounds and the image of a depth image's sketch."""
-    pixels, bounds = _layout(camera)
-    with np.errstate(all="ignore"):  # NaN and infinity become numbers that are clipped to one end of the table.
-        readings_mm = (1000 * depth_m.take(pixels)).astype(np.intp)
-    return bounds, _codes(min_depth_m, max_depth_m).take(readings_mm, mode="clip").tobytes()

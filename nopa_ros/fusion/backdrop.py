@@ -27,12 +27,11 @@ def distrust_backdrop(particles: np.ndarray, views: np.ndarray, faces: np.ndarra
     """Look behind a gap at each upright face that no view saw from outside. Returns whether anything was found."""
     found, bins = False, np.empty(len(particles), np.int64)
     for face in range(4):
-        exposed = False
+        side_m, exposed = faces[face // 2 * 2] + faces[face // 2 * 2 + 1], False
         for view in views:
             exposed = exposed or (view.keyframe > 0 and is_outside(view.origin, faces, yaw, face))
-        if exposed:
+        if exposed or side_m < _GAP_M:
             continue
-        side_m = faces[face // 2 * 2] + faces[face // 2 * 2 + 1]
         bin_m, counts, total = max(_GAP_SHARE * side_m, _GAP_M) / 2, np.zeros(_BINS), 0
         for place, particle in enumerate(particles):
             inward_m = faces[face] - reach_along(face, yaw, particle.x, particle.y, particle.z)
@@ -40,7 +39,8 @@ def distrust_backdrop(particles: np.ndarray, views: np.ndarray, faces: np.ndarra
             counts[bins[place]] += particle.trusted
             total += particle.trusted
         last = _last_bin_of_backdrop(counts, total)
-        for place, particle in enumerate(particles):
-            particle.trusted &= bins[place] > last
-        found = found or last >= 0
+        if last >= 0:
+            found = True
+            for place, particle in enumerate(particles):
+                particle.trusted &= bins[place] > last
     return found

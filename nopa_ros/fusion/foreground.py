@@ -7,7 +7,7 @@ import numpy as np
 from nopa_ros.fusion.compiled import compiled, inlined, per_point
 from nopa_ros.fusion.floor import PROBE_RAD, is_level
 from nopa_ros.fusion.labelling import lies_flat
-from nopa_ros.fusion.lift import Lifted, in_mask, sample_place
+from nopa_ros.fusion.lift import Lifted, in_mask, place_boxes, sample_place
 from nopa_ros.fusion.shot import Point, Shot, area, depths_at, put_point, shared_area, unproject
 from nopa_ros.fusion.surround import MAX_PLANES, PLANE, RING_SAMPLE, SIDE_SAMPLES, find_planes, lies_in, sample_ring
 
@@ -50,8 +50,8 @@ def _rival_boxes(detections: np.ndarray, own: np.ndarray, rivals: np.ndarray) ->
 def _weight_among_rivals(rivals: np.ndarray, u: float, v: float) -> float:
     weight = _SURE
     for index in range(len(rivals)):
-        if rivals[index, 0] < u < rivals[index, 2] and rivals[index, 1] < v < rivals[index, 3]:
-            weight = min(weight, rivals[index, 4])
+        inside = (rivals[index, 0] < u) & (u < rivals[index, 2]) & (rivals[index, 1] < v) & (v < rivals[index, 3])
+        weight = min(weight, rivals[index, 4] + _SURE * (not inside))  # A branch here could not be predicted.
     return weight
 
 
@@ -101,16 +101,18 @@ def _keep_best(detection: np.record, points: np.ndarray, weights: np.ndarray) ->
     for weight in weights:
         total += weight
     least = _BACKGROUND**2
-    for grade in (_CLAIMED, _IN_WALL, _SHARED, _SURE):
+    for grade in (_SURE, _SHARED, _IN_WALL, _CLAIMED):
         held = 0.0
         for weight in weights:
             held += weight * (weight >= grade)
         if held >= total / 2:
             least = grade
+            break
+    count = 0
     for sample in range(len(weights)):
-        if weights[sample] >= least:
-            put_point(points, detection.count, (points[sample, 0], points[sample, 1], points[sample, 2]))
-            detection.count += 1
+        put_point(points, count, (points[sample, 0], points[sample, 1], points[sample, 2]))
+        count += weights[sample] >= least
+    detection.count = count
     is_flush = detection.count > _FLUSH * len(weights)
     detection.support = max(total / len(weights), _FLUSH_SUPPORT * is_flush)
 
@@ -128,6 +130,7 @@ def _open_hidden_sides(detection: np.record, ring: np.ndarray, nearer_than_m: fl
 
 @compiled
 def lift_foreground(seen: Lifted, shot: Shot, labels: np.ndarray) -> None:
+    place_boxes(seen.detections, shot)
     samples = seen.points.shape[1]
     places, weights, rivals = np.empty((samples, 2)), np.empty(samples), np.empty((len(seen.detections), 5), np.float32)
     ring, planes = np.empty(4 * SIDE_SAMPLES, RING_SAMPLE), np.empty(MAX_PLANES, PLANE)

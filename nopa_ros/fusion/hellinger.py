@@ -1,8 +1,13 @@
 """Stage 1: Gaussians fitted to particle sets, and the Hellinger distance between them (eq. 4 and 5)."""
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor
+
+from nopa_ros.fusion.compiled import inlined
+from nopa_ros.fusion.shot import Point, dot
 
 #: This is added to every standard deviation, in quadrature. A flat object's covariance would otherwise be singular.
 FLOOR_M = 0.02
@@ -17,10 +22,27 @@ def fit_gaussians(points: Tensor) -> tuple[Tensor, Tensor]:
     return mean, cov
 
 
-def least_hellinger(sets: np.ndarray, members: np.ndarray) -> np.ndarray:
-    """A lower bound for each of the (2, P) pairs of (B, n, 3) sets: no axis has more variance than all three."""
-    (mean_i, mean_j), variance_m2 = sets.mean(1)[members], sets.var(1).sum(1)[members].mean(0) + FLOOR_M**2
-    return np.asarray(np.sqrt(1 - np.exp(-np.square(mean_i - mean_j).sum(1) / variance_m2 / 8)))
+@inlined
+def _variance_m2(points: np.ndarray, direction: Point) -> float:
+    total_m = total_m2 = 0.0
+    for place in range(len(points)):
+        along_m = dot(direction, (points[place, 0], points[place, 1], points[place, 2]))
+        total_m, total_m2 = total_m + along_m, total_m2 + along_m**2
+    return total_m2 / len(points) - (total_m / len(points)) ** 2
+
+
+@inlined
+def least_hellinger(a: np.ndarray, b: np.ndarray) -> float:
+    """A lower bound for two sets of (n, 3) points: their distance as seen along the line through their means."""
+    x = y = z = 0.0
+    for place in range(len(a)):
+        x, y, z = x + a[place, 0] - b[place, 0], y + a[place, 1] - b[place, 1], z + a[place, 2] - b[place, 2]
+    length = math.sqrt(x * x + y * y + z * z)
+    if not length:
+        return 0.0
+    direction, gap_m = (x / length, y / length, z / length), length / len(a)
+    variance_m2 = (_variance_m2(a, direction) + _variance_m2(b, direction)) / 2 + FLOOR_M**2
+    return math.sqrt(1 - math.exp(-(gap_m**2) / variance_m2 / 8))
 
 
 def hellinger(mean_i: Tensor, cov_i: Tensor, mean_j: Tensor, cov_j: Tensor) -> Tensor:

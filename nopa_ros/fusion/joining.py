@@ -79,7 +79,7 @@ def find_fragments(
 
 def _open_towards(views: np.ndarray, centre: np.ndarray) -> None:
     """The sides beyond which the other fragment lies were not where the object ends."""
-    views["firm"] &= (views["normals"] @ (centre - views["origin"])[..., None])[..., 0] <= 0
+    views["firm"] &= np.einsum("vsk,vk->vs", views["normals"], centre - views["origin"]) <= 0
 
 
 def join_all(objects: Objects, pairs: list[list[int]], lost: np.ndarray) -> list[tuple[int, int]]:

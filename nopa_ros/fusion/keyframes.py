@@ -32,12 +32,12 @@ def by_viewpoint(keyframes: KeyframeTable, camera: int, stamp_ns: int, map_T_cam
     if camera not in keyframes.latest:
         return Novelty(number, number, 1.0)
     last, arrival = keyframes.latest[camera]
-    if _steps_between(arrival["map_T_camera"], map_T_camera) >= 1:
-        steps = _steps_between(last["map_T_camera"], map_T_camera)
+    if _steps_between(arrival.map_T_camera, map_T_camera) >= 1:
+        steps = _steps_between(last.map_T_camera, map_T_camera)
         return Novelty(number, number, min(max(steps / _USUAL_STEPS, 1.0), _MAX_WEIGHT))
-    if abs(stamp_ns - int(last["stamp_ns"])) < _PERIOD_NS:
+    if abs(stamp_ns - last.stamp_ns) < _PERIOD_NS:
         return None
-    return Novelty(number, int(last["viewpoint"]), 1.0)
+    return Novelty(number, last.viewpoint, 1.0)
 
 
 def every_frame(keyframes: KeyframeTable, camera: int, stamp_ns: int, map_T_camera: np.ndarray) -> Novelty | None:

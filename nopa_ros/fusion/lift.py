@@ -15,7 +15,7 @@ DETECTION = np.dtype(
         ("label", "i4"),
         ("score", "f4"),
         ("pixels", "f4", 4),  # the box in the colour image
-        ("whole_box", "f4", 4),  # and as places
+        ("whole_box", "f4", 4),  # and as places; in pixels of the depth image until it is lifted
         ("box", "f4", 4),  # the same, cut to the image
         ("has_mask", "?"),
         ("firm", "u1", 4),  # 0 for a side at which the image's edge or something in front cuts the object off
@@ -40,12 +40,11 @@ class Lifted(NamedTuple):
     masks: np.ndarray  #: (D, side, side) stretched over the whole boxes; empty if no detection has one
 
 
-def prepare_lift(frame: Frame, graph: SceneGraph2D, labels: list[int], shot: Shot, samples: int) -> Lifted:
+def prepare_lift(frame: Frame, graph: SceneGraph2D, labels: list[int], samples: int) -> Lifted:
     """The detections with what the image alone says about them, and room for their points."""
     detections = np.zeros(len(labels), DETECTION)
     detections["label"], detections["score"], detections["pixels"] = labels, graph.scores, graph.boxes
     detections["whole_box"] = frame.camera.boxes_in(frame.depth_camera, graph.boxes)
-    _place_boxes(detections, shot)
     masks = np.zeros((len(graph.masks or ()), _MASK_SIDE, _MASK_SIDE), bool)
     for position, mask in enumerate(graph.masks or ()):
         if mask is not None:
@@ -61,9 +60,9 @@ def in_mask(mask: np.ndarray, box: np.ndarray, u: float, v: float) -> bool:
     return bool(mask[min(max(int(row), 0), _MASK_SIDE - 1), min(max(int(column), 0), _MASK_SIDE - 1)])
 
 
-@compiled
-def _place_boxes(detections: np.ndarray, shot: Shot) -> None:
-    """Turn the whole boxes from pixels of the depth image to places, and cut them to the image."""
+@inlined
+def place_boxes(detections: np.ndarray, shot: Shot) -> None:
+    """Each lift starts here. The whole boxes become places, and are cut to the image."""
     bounds = shot.bounds
     for index, detection in enumerate(detections):
         detection.lead = index
@@ -87,6 +86,7 @@ def sample_place(box: np.ndarray, sample: int, keyframe: int) -> tuple[float, fl
 @compiled
 def lift_whole_boxes(seen: Lifted, shot: Shot, labels: np.ndarray) -> None:
     """The paper's lift: pixels from all over each box, whatever they show."""
+    place_boxes(seen.detections, shot)
     for index, detection in enumerate(seen.detections):
         box, points, total_depth = detection.box, seen.points[index], 0.0
         if not area(box):

@@ -27,15 +27,16 @@ _POSE_ERROR_RAD = 0.02  # About a degree.
 
 
 @compiled
-def slots_in_view(spheres: np.ndarray, alive: np.ndarray, shot: Shot, scale: float) -> np.ndarray:
+def slots_in_view(rows: np.ndarray, alive: np.ndarray, shot: Shot, scale: float) -> np.ndarray:
     """The objects whose spheres, enlarged by `scale`, touch the space that the camera sees."""
-    slots, count = np.empty(len(spheres), np.int64), 0
+    slots, count = np.empty(len(rows), np.int64), 0
     left, top, right, bottom = shot.bounds
     widening = math.sqrt(1 + max(-left, -top, right, bottom) ** 2)
-    for slot in range(len(spheres)):
+    for slot, row in enumerate(rows):
         if alive[slot]:
-            x, y, depth = to_camera(shot, spheres[slot, 0], spheres[slot, 1], spheres[slot, 2])
-            radius = scale * spheres[slot, 3] + _TOLERANCE_M
+            x, y, depth = to_camera(shot, row.centre[0], row.centre[1], row.centre[2])
+            half = row.half_size
+            radius = scale * math.sqrt(half[0] ** 2 + half[1] ** 2 + half[2] ** 2) + _TOLERANCE_M
             if -radius < depth < shot.max_depth_m + radius:
                 beyond = max(max(left * depth - x, x - right * depth), max(top * depth - y, y - bottom * depth))
                 if beyond < radius * widening:

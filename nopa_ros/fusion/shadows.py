@@ -8,7 +8,6 @@ from nopa_ros.fusion.compiled import compiled, inlined
 from nopa_ros.fusion.joining import share_together
 from nopa_ros.fusion.shape import to_box_axes
 from nopa_ros.fusion.shot import Point
-from nopa_ros.map.objects import Objects
 
 _PAD_M = 0.05  # The box that is to explain a view is widened by this.
 _INSET = 0.2  # The rays that stand for a 2D box lie this far inside its corners, as a share of the box.
@@ -58,18 +57,19 @@ def _is_shadow(row: np.record, views: np.ndarray, real: np.record) -> bool:
 
 
 @compiled
-def find_shadows(objects: Objects, labels: np.ndarray) -> np.ndarray:
-    """(P, 2) the slot of a shadow, and that of the better known object of its kind that casts it."""
-    pairs, count = np.empty((len(objects.rows), 2), np.int64), 0
-    for index, row in enumerate(objects.rows):
-        for other, real in enumerate(objects.rows):
+def find_shadows(rows: np.ndarray, views: np.ndarray, slots: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """(P, 2) among these `slots` of the table: a shadow, and the better known object of its kind that casts it."""
+    pairs, count = np.empty((len(slots), 2), np.int64), 0
+    for slot in slots:
+        for other in slots:
+            row, real = rows[slot], rows[other]
             if (
                 row.last_keyframe != real.last_keyframe
                 and labels[row.label].kind == labels[real.label].kind
                 and real.evidence > max(row.evidence, _REAL_EVIDENCE)
-                and _is_shadow(row, objects.views[index], real)
+                and _is_shadow(row, views[slot], real)
                 and share_together(row, real) < _MAX_TOGETHER
             ):
-                pairs[count, 0], pairs[count, 1], count = objects.slots[index], objects.slots[other], count + 1
+                pairs[count, 0], pairs[count, 1], count = slot, other, count + 1
                 break
     return pairs[:count]

@@ -42,28 +42,34 @@ class Shot(NamedTuple):
 
 
 @lru_cache(maxsize=16)
-def _optics(camera: Camera, lens: Camera) -> tuple[float, float, float, float, Rectangle]:
-    """A shot's values from `fx` to `bounds`, for a colour camera and the `lens` of its depth."""
-    fx, fy, cx, cy = float(lens.fx), float(lens.fy), float(lens.cx) + 0.5, float(lens.cy) + 0.5
-    left, top, right, bottom = camera.boxes_in(lens, np.array([[0, 0, camera.width, camera.height]]))[0].tolist()
-    return fx, fy, cx, cy, ((left - cx) / fx, (top - cy) / fy, (right - cx) / fx, (bottom - cy) / fy)
+def _bounds(camera: Camera) -> Rectangle:
+    """The middles of the image's sides, as places."""
+    pinhole = Camera(1, 1, 1.0, 1.0, -0.5, -0.5)  # Its pixels are places.
+    left, top, right, bottom = camera.boxes_in(pinhole, np.array([[0.0, 0.0, camera.width, camera.height]]))[0].tolist()
+    return left, top, right, bottom
+
+
+def plain_depth(depth_m: np.ndarray) -> np.ndarray:
+    """Numba would compile every loop again for another type or layout, or for an array that may not be written."""
+    return depth_m if depth_m.dtype == np.float32 and depth_m.flags.carray else np.array(depth_m, np.float32, order="C")
 
 
 def make_shot(frame: Frame, map_T_camera: np.ndarray, novelty: Novelty, config: Config) -> Shot:
-    # Numba would compile every loop again for another type or layout, or for an array that may not be written.
-    depth_m = frame.depth_m
-    if depth_m.dtype != np.float32 or not depth_m.flags.carray:
-        depth_m = np.array(depth_m, np.float32, order="C")
+    lens = frame.depth_camera
     right, down, forward, origin = map(tuple, map_T_camera[:3].T.tolist())
     # Multiples of two unrelated irrational numbers never repeat, and need no generator whose state must be saved.
     phase = (novelty.keyframe * math.sqrt(2) + config.seed * math.sqrt(3)) % 1
     return Shot(
-        depth_m,
+        plain_depth(frame.depth_m),
         right,
         down,
         forward,
         origin,
-        *_optics(frame.camera, frame.depth_camera),
+        float(lens.fx),
+        float(lens.fy),
+        float(lens.cx) + 0.5,
+        float(lens.cy) + 0.5,
+        _bounds(frame.camera),
         config.fusion.min_depth_m,
         config.fusion.max_depth_m,
         int(frame.stamp_ns),

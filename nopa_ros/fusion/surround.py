@@ -38,9 +38,14 @@ def sample_ring(box: np.ndarray, shot: Shot, ring: np.ndarray) -> None:
 
 
 @inlined
+def _thickness_m(noise: float, depth: float) -> float:
+    return _THICKNESS_M + noise * depth * depth
+
+
+@inlined
 def lies_in(plane: np.record, point: Point, depth: float) -> bool:
     distance_m = abs(plane.nx * point[0] + plane.ny * point[1] + plane.nz * point[2] - plane.offset_m)
-    return bool(distance_m < _THICKNESS_M + (_LEVEL_NOISE if plane.nz else _WALL_NOISE) * depth * depth)
+    return bool(distance_m < _thickness_m(_LEVEL_NOISE if plane.nz else _WALL_NOISE, depth))
 
 
 @inlined
@@ -76,15 +81,17 @@ def _set_wall(plane: np.record, a: np.record, b: np.record) -> bool:
 @inlined
 def _find_wall(ring: np.ndarray, plane: np.record) -> bool:
     """Try pairs of samples that lie along one side, or on opposite sides, and keep the plane with the most members."""
-    most, best, free = _MIN_WALL_SAMPLES - 1, (-1, -1), 0
+    x, y, thickness_m, free = np.empty(len(ring)), np.empty(len(ring)), np.empty(len(ring)), 0
     for sample in ring:
+        x[free], y[free], thickness_m[free] = sample.x, sample.y, _thickness_m(_WALL_NOISE, sample.depth_m)
         free += sample.free
+    most, best = _MIN_WALL_SAMPLES - 1, (-1, -1)
     for first in range(1, len(ring), 3):
-        if most >= free:
-            break
         for step in (SIDE_SAMPLES // 2, 2 * SIDE_SAMPLES):
-            second = (first + step) % len(ring)
-            members = _members(plane, ring) if _set_wall(plane, ring[first], ring[second]) else 0
+            second, members = (first + step) % len(ring), 0
+            if most < free and _set_wall(plane, ring[first], ring[second]):
+                for index in range(free):
+                    members += abs(plane.nx * x[index] + plane.ny * y[index] - plane.offset_m) < thickness_m[index]
             if members > most:
                 most, best = members, (first, second)
     return best[0] >= 0 and _set_wall(plane, ring[best[0]], ring[best[1]])

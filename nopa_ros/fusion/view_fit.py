@@ -35,9 +35,10 @@ _RIGID = 1e7  # The weight of a wish that must hold.
 def _wish(system: np.ndarray, gains: np.ndarray, target: float, weight: float) -> None:
     """Add to the (6, 7) normal equations the wish that the faces, times `gains`, add up to `target`."""
     for i in range(6):
+        pull = weight * gains[i]
         for j in range(6):
-            system[i, j] += weight * gains[i] * gains[j]
-        system[i, 6] += weight * gains[i] * target
+            system[i, j] += pull * gains[j]
+        system[i, 6] += pull * target
 
 
 @inlined

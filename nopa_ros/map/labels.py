@@ -32,10 +32,14 @@ _STAND_ALONE = ("shelf", "keyboard", "vase", "blanket")
 class LabelTable:
     def __init__(self, config: Config) -> None:
         self.terms: list[Term] = []  #: what is known about each label, under the name as it was first spelled
-        self.rows = np.zeros(0, LABEL)
+        self._rows = np.zeros(MAX_LABELS, LABEL)
         self._numbers: dict[str, int] = {}  # by every spelling so far, and by the folded one
         self._kinds: dict[str, int] = {}
         self.configure(config)
+
+    @property
+    def rows(self) -> np.ndarray:
+        return self._rows[: len(self.terms)]
 
     @property
     def names(self) -> list[str]:
@@ -67,8 +71,6 @@ class LabelTable:
             raise FrameError("too_many_labels", f"a map may have at most {MAX_LABELS} different labels")
         self._numbers[folded(term.name)] = len(self.terms)
         self.terms.append(term)
-        self.rows = np.resize(self.rows, len(self.terms))
-        self.rows["last_keyframe"][-1] = 0
         self._describe(len(self.terms) - 1)
 
     def _describe(self, number: int) -> None:

@@ -41,7 +41,7 @@ def join(objects: Objects, kept: int, absorbed: int, together: float = 0.0) -> N
     objects.rows[kept] = tuple(column.merge(our, their, pair) for column, our, their in values)
     for name, column in list_columns(objects.particles.shape[1]).items():
         lists = getattr(objects, name)
-        _whole(lists)[kept] = _whole(column.merge(lists[kept], lists[absorbed], pair)[None])[0]
+        _as_bytes(lists[kept])[:] = _as_bytes(column.merge(lists[kept], lists[absorbed], pair))
 
 
 class ObjectTable:
@@ -50,26 +50,31 @@ class ObjectTable:
     def __init__(self, particles: int) -> None:
         self.arrays = {"rows": np.zeros(0, ROW)}
         self.arrays |= {name: np.zeros((0, *c.shape), c.dtype) for name, c in list_columns(particles).items()}
-        # These three repeat a little of each row in a compact form, for searches over the whole table.
+        # These repeat a little of each row in a compact form, for searches over the whole table.
         self.alive = np.zeros(0, bool)
         self.moves = np.zeros(0, bool)
-        self.spheres = np.zeros((0, 4), np.float32)  #: the centre and the radius
+        self._wholes = [_whole_type(array) for array in self.arrays.values()]
 
     @property
     def rows(self) -> np.ndarray:
         return self.arrays["rows"]
 
     def take(self, slots: np.ndarray) -> Objects:
-        rows, *lists = self.arrays.values()
-        return Objects(slots, np.frombuffer(_whole(rows).take(slots), ROW), *[array.take(slots, 0) for array in lists])
+        rows, particles, views, votes = self.arrays.values()
+        rows = np.frombuffer(np.frombuffer(rows, self._wholes[0]).take(slots), ROW)
+        return Objects(slots, rows, particles.take(slots, 0), views.take(slots, 0), votes.take(slots, 0))
+
+    def radii_m(self, slots: np.ndarray) -> np.ndarray:
+        """Of the spheres round the objects' boxes."""
+        return np.asarray(np.linalg.norm(self.rows["half_size"][slots], axis=-1))
 
     def slots_near(self, point: Sequence[float], radius_m: float) -> np.ndarray:
-        offsets = self.spheres[:, :3] - np.array(point, np.float32)
+        offsets = self.rows["centre"] - np.array(point, np.float32)
         return np.flatnonzero(self.alive & (np.einsum("ij,ij->i", offsets, offsets) < radius_m**2))
 
     def free_slots(self, count: int) -> np.ndarray:
         """Slots for new objects. They stay free until objects are put in them."""
-        while len(slots := np.flatnonzero(~self.alive)[:count]) < count:
+        while len(slots := (~self.alive).nonzero()[0][:count]) < count:
             capacity = len(self.alive)
             if capacity >= MAX_OBJECTS:
                 raise FrameError("map_full", f"the map has reached the limit of {MAX_OBJECTS} objects")
@@ -79,25 +84,29 @@ class ObjectTable:
     def _grow(self, capacity: int) -> None:
         def grown(array: np.ndarray) -> np.ndarray:
             larger = np.zeros((capacity, *array.shape[1:]), array.dtype)
-            _whole(larger)[: len(array)] = _whole(array)
+            _as_bytes(larger)[: array.nbytes] = _as_bytes(array)
             return larger
 
         self.arrays = {name: grown(array) for name, array in self.arrays.items()}
-        self.alive, self.moves, self.spheres = grown(self.alive), grown(self.moves), grown(self.spheres)
+        self.alive, self.moves = grown(self.alive), grown(self.moves)
 
     def put(self, objects: Objects) -> None:
         slots, rows = objects.slots, objects.rows
-        for array, values in zip(self.arrays.values(), objects[1:], strict=True):
-            _whole(array)[slots] = _whole(values)
+        for array, values, whole in zip(self.arrays.values(), objects[1:], self._wholes, strict=True):
+            np.frombuffer(array, whole)[slots] = np.frombuffer(values, whole)
         self.alive[slots], self.moves[slots] = True, rows["moves"]
-        self.spheres[slots, :3] = rows["centre"]
-        self.spheres[slots, 3] = np.hypot.reduce(rows["half_size"], 1)
 
     def remove(self, slot: int) -> None:
-        for array in (*self.arrays.values(), self.alive, self.moves, self.spheres):
-            _whole(array)[slot] = b""  # NumPy pads it with zeros.
+        for array, whole in zip(self.arrays.values(), self._wholes, strict=True):
+            np.frombuffer(array, whole)[slot] = b""  # NumPy pads it with zeros.
+        self.alive[slot] = self.moves[slot] = False
 
 
-def _whole(array: np.ndarray) -> np.ndarray:
-    """The same memory, as one plain item for each slot. NumPy copies records field by field, which is much slower."""
-    return np.frombuffer(array, f"V{array.itemsize * math.prod(array.shape[1:])}")
+def _as_bytes(array: np.ndarray) -> np.ndarray:
+    """NumPy copies records field by field, which is many times slower."""
+    return np.frombuffer(array, np.uint8)
+
+
+def _whole_type(array: np.ndarray) -> np.dtype[np.void]:
+    """Likewise, one plain item for all that a slot holds."""
+    return np.dtype((np.void, array.itemsize * math.prod(array.shape[1:])))

@@ -1,5 +1,6 @@
 """The map, and the one way to change it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,7 +10,7 @@ from nopa_ros.core.pose import level_frame
 from nopa_ros.core.sketches import Sketches
 from nopa_ros.map.bearings import Bearings
 from nopa_ros.map.departures import MAX_DEPARTURES, Departure
-from nopa_ros.map.keyframes import KeyframeTable
+from nopa_ros.map.keyframes import Keyframe, KeyframeTable
 from nopa_ros.map.labels import LabelTable
 from nopa_ros.map.looks import Glance, LookTable
 from nopa_ros.map.lost import LostObjects
@@ -26,9 +27,9 @@ class MapChange:
     """Everything that one frame, or one correction, does to a map. Its parts are applied in this order."""
 
     map_T_world: np.ndarray | None = None
-    keyframe: np.void | None = None
+    keyframe: Keyframe | None = None
     revised_keyframes: np.ndarray | None = None  #: new values of known keyframes
-    reported_labels: np.ndarray | None = None  #: what the detector found in that keyframe
+    reported_labels: Sequence[int] = ()  #: what the detector found in that keyframe
     without_depth: int = 0  #: how many of those detections had no depth
     objects: Objects | None = None  #: new objects, and new values of known ones
     glances: list[tuple[int, Glance]] = field(default_factory=list)  #: each with its object's id
@@ -99,13 +100,14 @@ class SceneMap:
             self.keyframes.append(change.keyframe)
         if change.revised_keyframes is not None:
             self.keyframes.revise(change.revised_keyframes)
-        if change.reported_labels is not None:
-            self.labels.rows["last_keyframe"][change.reported_labels] = self.keyframes.count
+        last_reported = self.labels.rows["last_keyframe"]
+        for label in change.reported_labels:
+            last_reported[label] = self.keyframes.count
         self.without_depth += change.without_depth
         if change.objects is not None and len(change.objects.slots):
             change.objects.rows["revision"] = self.revision
             self.objects.put(change.objects)
-            self.next_id = max(self.next_id, int(change.objects.rows["id"].max()) + 1)
+            self.next_id = max(self.next_id, max(change.objects.rows["id"].tolist()) + 1)
         for object_id, glance in change.glances:
             self.looks.add(object_id, glance, change.embedding_model, asked_for=change.keyframe is None)
         for subject, target, predicate in change.relation_votes:

@@ -4,13 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nopa_ros.core.frame import Frame
-from nopa_ros.core.sketches import COLUMNS, ROWS, Sketches, sketch
+from nopa_ros.core.sketches import COLUMNS, ROWS, Sketches
 
 _CELL_M, _DIRECTION_STEPS = 0.5, 2  # Directions are about 30 degrees apart.
 _ROOMY_SKETCHES = 4096  # 12 MB. A table that is larger is thinned whenever it has doubled.
 _THINNED_CELLS = 3  # Then a direction keeps one sketch in a block of this many cells a side, so no place is forgotten.
-_REFRESH_KEYFRAMES = 10  # A camera that stands still is sketched this often.
 
 
 class SketchRow(NamedTuple):
@@ -20,13 +18,9 @@ class SketchRow(NamedTuple):
     image: bytes
 
 
-def sketch_if_due(frame: Frame, keyframe: np.void, min_depth_m: float, max_depth_m: float) -> SketchRow | None:
-    number = int(keyframe["number"])
-    if (number - int(keyframe["viewpoint"])) % _REFRESH_KEYFRAMES:
-        return None
-    forward, origin = keyframe["map_T_camera"][:3, 2:].T.tolist()
-    cell = (*(round(x / _CELL_M) for x in origin), *(round(x * _DIRECTION_STEPS) for x in forward))
-    return SketchRow(cell, number, *sketch(frame.depth_m, frame.depth_camera, min_depth_m, max_depth_m))
+def cell_of(map_T_camera: np.ndarray) -> tuple[int, ...]:
+    forward, origin = map_T_camera[:3, 2:].T.tolist()
+    return *(round(x / _CELL_M) for x in origin), *(round(x * _DIRECTION_STEPS) for x in forward)
 
 
 class SketchTable:

@@ -16,14 +16,14 @@ _MAX_TOGETHER = 0.25  # Two objects that had a box each in more than this share 
 
 def candidates(scene: SceneMap, slots: np.ndarray, shifts: np.ndarray) -> np.ndarray:
     """(P, 2) slots of objects that touch, and that were brought together. `shifts` is how each slot's object moved."""
-    table = scene.objects
+    table, centres = scene.objects, scene.objects.rows["centre"]
     alive = np.flatnonzero(table.alive & ~table.moves)
     if not len(alive) or not len(slots):
         return np.zeros((0, 2), int)
-    tree = KDTree(table.spheres[alive, :3], balanced_tree=False, compact_nodes=False)
-    distances_m, nearest = tree.query(table.spheres[slots, :3], range(1, min(_NEAREST + 1, len(alive)) + 1))
+    tree = KDTree(centres[alive], balanced_tree=False, compact_nodes=False)
+    distances_m, nearest = tree.query(centres[slots], range(1, min(_NEAREST + 1, len(alive)) + 1))
     others = alive[nearest]
-    touch = distances_m < table.spheres[slots, 3, None] + table.spheres[others, 3] + _PAD_M
+    touch = distances_m < table.radii_m(slots)[:, None] + table.radii_m(others) + _PAD_M
     parted = np.linalg.norm(shifts[slots, None] - shifts[others], axis=2) > PARTED_M
     ours, place = np.nonzero(touch & parted & ~table.moves[slots, None])
     keys = np.unique(np.sort(np.c_[slots[ours], others[ours, place]]) @ (len(shifts), 1))

@@ -111,7 +111,7 @@ class Mover:
         """The slots of the nearest entries whose objects are still there, and the other entries."""
         table, (ids, slots) = self._scene.objects, np.moveaxis(waiting, -1, 0)
         waiting = waiting[(table.alive[slots] & (table.rows["id"][slots] == ids)).all(1)]
-        distances_m = np.linalg.norm(table.spheres[waiting[:, 0, 1], :3] - map_T_camera[:3, 3], axis=1)
+        distances_m = np.linalg.norm(table.rows["centre"][waiting[:, 0, 1]] - map_T_camera[:3, 3], axis=1)
         waiting = waiting[distances_m.argsort(kind="stable")]
         return waiting[:count, :, 1], waiting[count:]
 

@@ -39,10 +39,9 @@ def test_hellinger_matches_the_loop(seed, shift):
 
 @given(seeds)
 def test_the_bound_that_spares_the_device_is_never_above_the_distance(seed):
-    sets, members = clouds(seed, 6).double(), np.indices((6, 6)).reshape(2, -1)
-    (mean_i, mean_j), (cov_i, cov_j) = fit_gaussians(sets[torch.from_numpy(members)])
-    assert (least_hellinger(sets.numpy(), members) <= hellinger(mean_i, cov_i, mean_j, cov_j).numpy() + 1e-6).all()
-    assert least_hellinger(np.array([sets[0], sets[0] + 5]), np.array([[0], [1]])) > 0.9
+    a, b = clouds(seed, 2, n=32).double()
+    assert least_hellinger(a.numpy(), b.numpy()) <= hellinger(*fit_gaussians(a), *fit_gaussians(b)) + 1e-6
+    assert least_hellinger(a.numpy(), a.numpy()) == 0 and least_hellinger(a.numpy(), a.numpy() + 5) > 0.9
 
 
 @given(seeds, st.sampled_from([0.0, 300.0]))

@@ -195,10 +195,10 @@ def test_a_correction_of_ten_thousand_objects_does_not_stall_frames():
     true = samples()
     frames = with_slam(frames_of(true), DRIFT, [END])
     crowd(mapper := mapped(frames[:END], true), 10_000)
-    before, seconds = mapper.map.objects.spheres.copy(), []
+    before, seconds = mapper.map.objects.rows["centre"].copy(), []
     for frame, (_, graph) in zip(frames[END:], true[END:], strict=True):
         start = time.thread_time()
         mapper.add(frame, graph)
         seconds.append(time.thread_time() - start)
-    assert (np.abs(mapper.map.objects.spheres[: len(before)] - before).max(1) > 0.1).sum() > 9000
+    assert (np.abs(mapper.map.objects.rows["centre"][: len(before)] - before).max(1) > 0.1).sum() > 9000
     assert seconds[0] < 0.6 and max(seconds[1:]) < 0.2

@@ -18,12 +18,12 @@ from nopa_ros.fusion.methods.parts import assemble
 from nopa_ros.fusion.moved import departures, recognise_moved
 from nopa_ros.fusion.project import project_objects, slots_in_view
 from nopa_ros.fusion.shot import Shot, make_shot
+from nopa_ros.fusion.sketching import sketch_if_due
 from nopa_ros.graph.snapshot import Snapshots
 from nopa_ros.map.edits import keep_edits
-from nopa_ros.map.keyframes import KEYFRAME
+from nopa_ros.map.keyframes import Keyframe
 from nopa_ros.map.objects import Objects
 from nopa_ros.map.scene_map import MapChange, SceneMap
-from nopa_ros.map.sketch_table import sketch_if_due
 from nopa_ros.naming.second_looks import glances_of_detections
 
 _SWEEP_EVERY = 256  # Keyframes between searches of the whole map for abandoned glimpses.
@@ -54,12 +54,12 @@ class ParticleMethod:
             return
         shot, keyframe = taken
         self._forget(shot)
-        seen = prepare_lift(frame, graph, scene.labels.numbers(graph.labels), shot, parts.samples)
-        labels = scene.labels.rows
+        numbers = scene.labels.numbers(graph.labels)
+        seen, labels = prepare_lift(frame, graph, numbers, parts.samples), scene.labels.rows
 
         # Lift the boxes (section 5.1), and find the known object of each (section 5.2).
         parts.lift(seen, shot, labels)
-        known = table.take(slots_in_view(table.spheres, table.alive, shot, parts.view_radii))
+        known = table.take(slots_in_view(table.rows, table.alive, shot, parts.view_radii))
         sights = project_objects(known, shot)
         matches, alike = parts.associate(seen, known, sights, shot, labels, parts.test)
 
@@ -80,7 +80,7 @@ class ParticleMethod:
 
         change = MapChange(
             keyframe=keyframe,
-            reported_labels=seen.detections["label"],
+            reported_labels=numbers,
             without_depth=seen.detections["count"].tolist().count(0),
             objects=objects,
             glances=glances_of_detections(graph, objects, targets, shot.keyframe),
@@ -90,7 +90,7 @@ class ParticleMethod:
             joined=joined,
             removed=objects.slots[lost].tolist(),
             departed=departures(scene, objects, lost),
-            sketch=sketch_if_due(frame, keyframe, shot.min_depth_m, shot.max_depth_m),
+            sketch=sketch_if_due(frame, shot, keyframe.map_T_camera),
         )
         keep_edits(scene, change)
         scene.apply(change)
@@ -98,26 +98,28 @@ class ParticleMethod:
         if shot.keyframe % _MOVED_EVERY == 0:
             recognise_moved(scene, self._config.fusion)
 
-    def _take_keyframe(self, frame: Frame) -> tuple[Shot, np.void] | None:
+    def _take_keyframe(self, frame: Frame) -> tuple[Shot, Keyframe] | None:
         """None if the frame brings nothing new."""
         scene = self.map
         if not scene.keyframes.count:
             map_T_world = scene.map_T_world.copy()
             map_T_world[:3, 3] = map_T_world[:3, :3] @ -frame.world_T_camera[:3, 3].round()
             scene.apply(MapChange(map_T_world=map_T_world))
-        map_T_camera, camera = scene.map_T_world @ frame.world_T_camera, scene.keyframes.camera_index(frame.camera_name)
+        map_T_camera = scene.map_T_world.dot(frame.world_T_camera)
+        camera = scene.keyframes.camera_index(frame.camera_name)
         if (novelty := self._parts.judge_frame(scene.keyframes, camera, frame.stamp_ns, map_T_camera)) is None:
             return None
         shot = make_shot(frame, map_T_camera, novelty, self._config)
-        *level, floor_z = find_floor(shot, scene.keyframes.rows)
-        keyframe = np.array([(shot.keyframe, shot.viewpoint, camera, shot.stamp_ns, map_T_camera, *level)], KEYFRAME)
-        return shot._replace(floor_z=floor_z), keyframe[0]
+        level_z, level_m2, floor_z = find_floor(shot, scene.keyframes.rows)
+        keyframe = Keyframe(shot.keyframe, shot.viewpoint, camera, shot.stamp_ns, map_T_camera, level_z, level_m2)
+        return shot._replace(floor_z=floor_z), keyframe
 
     def _forget_movers(self, shot: Shot) -> None:
         """Remove those that are out of date, also after a rewind. One that stood still during a rest is seen first."""
         scene, table, timeout_ns = self.map, self.map.objects, self._config.fusion.moving_timeout_s * 1e9
-        movers = [slot for slot in table.moves.nonzero()[0].tolist() if not table.rows["edited_at"][slot]]
-        if stale := [slot for slot in movers if abs(shot.stamp_ns - table.rows["last_seen_ns"][slot]) > timeout_ns]:
+        movers, last_seen_ns = table.moves.nonzero()[0].tolist(), table.rows["last_seen_ns"]
+        stale = [slot for slot in movers if abs(shot.stamp_ns - int(last_seen_ns[slot])) > timeout_ns]
+        if stale := [slot for slot in stale if not table.rows["edited_at"][slot]]:
             scene.apply(MapChange(removed=stale))
 
     def _forget(self, shot: Shot) -> None:
@@ -128,8 +130,9 @@ class ParticleMethod:
             scene.apply(MapChange(removed=abandoned[table.alive[abandoned]].tolist()))
         if shot.keyframe % _SHADOWS_EVERY == 0:
             slots = table.slots_near(shot.origin, _SHADOWS_WITHIN_M)
-            nearby = table.take(slots[table.rows["edited_at"][slots] == 0])
-            cast_by = dict(self._parts.find_shadows(nearby, scene.labels.rows).tolist())
+            slots = slots[table.rows["edited_at"][slots] == 0]
+            shadows = self._parts.find_shadows(table.rows, table.arrays["views"], slots, scene.labels.rows)
+            cast_by = dict(shadows.tolist())
             scene.apply(MapChange(joined=[(shadow, real) for shadow, real in cast_by.items() if real not in cast_by]))
 
 

@@ -47,7 +47,7 @@ class Parts(NamedTuple):
     judge_existence: Callable[[Objects, np.ndarray, Shot, np.ndarray, float], np.ndarray]
     abandoned: Callable[[np.ndarray, int], np.ndarray]
     use_cluster: Callable[[Pairs], tuple[Pairs, Pairs]]  #: gives the pairs of objects to link, and those to join
-    find_shadows: Callable[[Objects, np.ndarray], np.ndarray]
+    find_shadows: Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], np.ndarray]
     find_fragments: Callable[[Objects, Lifted, np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 
