@@ -14,6 +14,7 @@ from nopa_ros.mapper import Mapper
 _MODULES = {
     "keyframes, floor": ("keyframes", "shot", "floor"),
     "lift": ("lift", "foreground"),
+    "depth sketch": ("sketching",),
     "projection": ("project",),
     "association, MMD": ("match", "associate"),
     "merge, box fit": ("absorb", "carve", "resample", "shape", "view_fit"),

@@ -11,6 +11,8 @@ from nopa_ros.fusion.shot import Point, dot
 
 #: This is added to every standard deviation, in quadrature. A flat object's covariance would otherwise be singular.
 FLOOR_M = 0.02
+# Flat things lie level or stand upright, so one of these runs nearly across them.
+_DIRECTIONS = (0.0, 0.0, 1.0), *((math.cos(yaw), math.sin(yaw), 0.0) for yaw in np.radians(range(0, 180, 15)).tolist())
 
 
 def fit_gaussians(points: Tensor) -> tuple[Tensor, Tensor]:
@@ -23,26 +25,25 @@ def fit_gaussians(points: Tensor) -> tuple[Tensor, Tensor]:
 
 
 @inlined
-def _variance_m2(points: np.ndarray, direction: Point) -> float:
+def _along(points: np.ndarray, direction: Point) -> tuple[float, float]:
+    """The mean and the variance of (n, 3) points in one direction."""
     total_m = total_m2 = 0.0
     for place in range(len(points)):
         along_m = dot(direction, (points[place, 0], points[place, 1], points[place, 2]))
         total_m, total_m2 = total_m + along_m, total_m2 + along_m**2
-    return total_m2 / len(points) - (total_m / len(points)) ** 2
+    return total_m / len(points), total_m2 / len(points) - (total_m / len(points)) ** 2 + FLOOR_M**2
 
 
 @inlined
 def least_hellinger(a: np.ndarray, b: np.ndarray) -> float:
-    """A lower bound for two sets of (n, 3) points: their distance as seen along the line through their means."""
-    x = y = z = 0.0
-    for place in range(len(a)):
-        x, y, z = x + a[place, 0] - b[place, 0], y + a[place, 1] - b[place, 1], z + a[place, 2] - b[place, 2]
-    length = math.sqrt(x * x + y * y + z * z)
-    if not length:
-        return 0.0
-    direction, gap_m = (x / length, y / length, z / length), length / len(a)
-    variance_m2 = (_variance_m2(a, direction) + _variance_m2(b, direction)) / 2 + FLOOR_M**2
-    return math.sqrt(1 - math.exp(-(gap_m**2) / variance_m2 / 8))
+    """A lower bound for two sets of (n, 3) points. Seen along any one line, they are no farther apart than in space."""
+    bhattacharyya = 0.0
+    for direction in _DIRECTIONS:
+        (mean_i, variance_i), (mean_j, variance_j) = _along(a, direction), _along(b, direction)
+        variance = (variance_i + variance_j) / 2
+        spread = variance / math.sqrt(variance_i * variance_j)
+        bhattacharyya = max(bhattacharyya, (mean_i - mean_j) ** 2 / variance / 8 + math.log(spread) / 2)
+    return math.sqrt(1 - math.exp(-bhattacharyya))
 
 
 def hellinger(mean_i: Tensor, cov_i: Tensor, mean_j: Tensor, cov_j: Tensor) -> Tensor:

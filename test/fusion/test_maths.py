@@ -41,7 +41,7 @@ def test_hellinger_matches_the_loop(seed, shift):
 def test_the_bound_that_spares_the_device_is_never_above_the_distance(seed):
     a, b = clouds(seed, 2, n=32).double()
     assert least_hellinger(a.numpy(), b.numpy()) <= hellinger(*fit_gaussians(a), *fit_gaussians(b)) + 1e-6
-    assert least_hellinger(a.numpy(), a.numpy()) == 0 and least_hellinger(a.numpy(), a.numpy() + 5) > 0.9
+    assert least_hellinger(a.numpy(), a.numpy()) < 1e-6 and least_hellinger(a.numpy(), a.numpy() + 5) > 0.9
 
 
 @given(seeds, st.sampled_from([0.0, 300.0]))
