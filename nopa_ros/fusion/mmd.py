@@ -14,7 +14,8 @@ def median_variance(union: Tensor, partners: Tensor) -> Tensor:
 
 def kernel(x: Tensor, y: Tensor, variance: Tensor) -> Tensor:
     """(..., P, a, b) values of the RBF kernel between (..., P, a, 3) and (..., P, b, 3) points (eq. 8)."""
-    return torch.exp((torch.cdist(x, y).square() / (-2 * variance[:, None, None])).clamp_min(_MIN_EXPONENT))
+    # The values take megabytes, so they are worked on in place.
+    return torch.cdist(x, y).square_().div_(-2 * variance[:, None, None]).clamp_min_(_MIN_EXPONENT).exp_()
 
 
 def mmd(x: Tensor, y: Tensor, partners: Tensor) -> Tensor:
