@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 
 from nopa_ros.core.floor_plan import FREE, OCCUPIED, UNKNOWN, FloorPlan
-from nopa_ros.floor.evidence import CELL_M, DRIFT_M, PROBE_CELLS, RAMP_SLOPE, SLAB_M, SLABS
+from nopa_ros.floor.evidence import CELL_M, DRIFT_M, PROBE_CELLS, SLAB_M, SLABS
+from nopa_ros.floor.readings import RAMP_SLOPE
 from nopa_ros.floor.tiles import Evidence
 
 #: An upright box in the map's frame.
@@ -83,7 +84,8 @@ def _steps(cells: np.ndarray, heights_m: np.ndarray, unseen_m: np.ndarray, max_s
     doubts_m = np.where(seems_even, DRIFT_M, _HIDDEN_STEP_M + 2 * RAMP_SLOPE * np.minimum(unseen_m, _HIDDEN_M))
     steps = is_shown | (falls_m > max_step_m + doubts_m)
     is_short = _are_short(_closed(steps, _WALL_GAP_M, CELL_M), _SHORTEST_STEP_M, CELL_M)
-    return np.asarray(steps & (~is_short | (falls_m > _SURE_STEP_M)))
+    is_high = heights_m - cv2.erode(heights_m, disc(_RIM_M, CELL_M)) > _SURE_STEP_M
+    return np.asarray(steps & (~is_short | (is_high & (step > _NO_WEIGHT))))
 
 
 def _under(plan: FloorPlan, boxes: np.ndarray, robot_height_m: float) -> np.ndarray:

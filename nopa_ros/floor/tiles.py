@@ -10,7 +10,8 @@ import numpy as np
 
 from nopa_ros.core.floor_plan import MAX_SIDE_CELLS, storey_at
 from nopa_ros.core.sketches import COLUMNS, ROWS, Sketches
-from nopa_ros.floor.evidence import CELL, CELL_M, PIXEL, TILE_CELLS, find_floor, find_obstacles, read_sketch
+from nopa_ros.floor.evidence import CELL, CELL_M, TILE_CELLS, find_floor, find_obstacles
+from nopa_ros.floor.readings import PIXEL, read_sketch
 from nopa_ros.floor.storeys import Outline, find_storeys, floors_under, outline
 
 _TILE_M = TILE_CELLS * CELL_M
