@@ -1,3 +1,4 @@
+import copy
 import os
 import random
 import signal
@@ -10,10 +11,12 @@ os.environ |= {"ROS_LOCALHOST_ONLY": "1"} if os.environ.get("ROS_DISTRO") == "hu
 
 import pytest
 from hypothesis import HealthCheck, settings
-from support import SHARED, need
+from support import SHARED, fuse, need
+from visiting import lap
 
 from nopa_ros.fusion.compiled import loops_folder
 from nopa_ros.simulation.export import write_dataset
+from nopa_ros.simulation.room import Room
 from nopa_ros.simulation.sensor import walk
 
 DOMAINS = range(30, 100)  # Clear of the low ones that people use, and of those whose ports Linux hands out.
@@ -78,3 +81,20 @@ def dataset(tmp_path_factory):
 @pytest.fixture(scope="session")
 def scan(dataset):
     return dataset / "data" / "room_0"
+
+
+@pytest.fixture(scope="session")
+def laps():
+    """Two different walks through room 0."""
+    return [lap(Room(0), number) for number in (0, 1)]
+
+
+@pytest.fixture(scope="session")
+def _first_visit(laps):
+    return fuse(laps[0])
+
+
+@pytest.fixture
+def mapper(_first_visit):
+    """After the first of the `laps`."""
+    return copy.deepcopy(_first_visit)

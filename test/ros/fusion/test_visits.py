@@ -1,11 +1,10 @@
 """Edits, events and a second visit in the fusion node."""
 
-from live import summary
+from live import Feeder, summary
 
 import numpy as np
 import pytest
-from ros.test_gate import wait_for_error
-from ros.test_nodes import Feeder
+from ros.fusion.test_gate import wait_for_error
 from std_srvs.srv import Trigger
 from support import fuse, labelled
 from visiting import lap, motion, moved

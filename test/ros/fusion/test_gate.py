@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 
-from live import summary
+from live import Feeder, summary
 
 import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
 from faults import FAULTS
-from ros.test_nodes import Feeder
 from std_srvs.srv import Trigger
 from support import fuse
 
