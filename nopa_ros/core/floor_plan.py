@@ -73,16 +73,16 @@ class FloorPlan:
 
     def at(self, points: np.ndarray, layer: Layer | np.ndarray = "cells") -> np.ndarray:
         """A layer's values under (..., 3) points of the world. An array is laid on the first sheet, with 0 round it."""
-        cells = self.cell_under(points)
+        rows, columns = np.moveaxis(self.cell_under(points), -1, 0)
         if isinstance(layer, str):
             beyond, grids = _BEYOND[layer], [(sheet.corner, getattr(sheet, layer)) for sheet in self.sheets]
         else:
             beyond, grids = layer.dtype.type(0), [((0, 0), layer)]
-        values = np.full(cells.shape[:-1], beyond)
-        for corner, grid in grids:
-            own = cells - corner
-            is_on = ((own >= 0) & (own < grid.shape)).all(-1)
-            values[is_on] = grid[tuple(own[is_on].T)]
+        values = np.full(rows.shape, beyond)
+        for (bottom, left), grid in grids:
+            top, right = bottom + grid.shape[0], left + grid.shape[1]
+            is_on = (rows >= bottom) & (rows < top) & (columns >= left) & (columns < right)
+            values[is_on] = grid[rows[is_on] - bottom, columns[is_on] - left]
         return values
 
     def above_floor_m(self, points: np.ndarray) -> np.ndarray:
