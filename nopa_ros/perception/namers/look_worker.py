@@ -63,7 +63,7 @@ class LookWorker:
         while not self._stop.is_set():
             requests = self._requests
             if requests and time.monotonic() >= min(self._rested_from, self._idle_from):
-                self._look(self._second_look.batches(requests)[0])
+                self._look(self._second_look.batches(requests, is_live=True)[0])
             else:
                 self._stop.wait(_POLL_S)
 

@@ -22,7 +22,7 @@ from nopa_ros.perception.namers.segmenter import Segmenter
 _NAMES_IN_ANSWER = 8
 _PERSON = "person"
 _DECODERS = 3  # Threads. A GPU embeds a crop in less time than its image takes to decode.
-_LOOKS_AT_ONE_IMAGE = 6  # In one batch. Few enough that a request to stop is met within a few seconds on a CPU.
+_LOOKS_AT_ONCE = 6  # Few enough that a request to stop is met within a few seconds on a CPU.
 
 
 def _by_image(requests: Sequence[LookRequest]) -> dict[tuple[str, int], list[LookRequest]]:
@@ -69,13 +69,13 @@ class SecondLook:
         if len(found.labels):
             self.images.add(camera_name, stamp_ns, color, found)
 
-    def batches(self, requests: Sequence[LookRequest]) -> list[list[LookRequest]]:
+    def batches(self, requests: Sequence[LookRequest], is_live: bool = False) -> list[list[LookRequest]]:
         """What to `answer` together, starting with the first request. Those that name one image share its work."""
-        batches = list[list[LookRequest]]()
+        batches, size = list[list[LookRequest]](), max(self._embedder.batch_size, 1 if is_live else _LOOKS_AT_ONCE)
         for group in _by_image(requests).values():
-            for start in range(0, len(group), _LOOKS_AT_ONE_IMAGE):
-                part = group[start : start + _LOOKS_AT_ONE_IMAGE]
-                if not batches or len(batches[-1]) + len(part) > self._embedder.batch_size:
+            for start in range(0, len(group), _LOOKS_AT_ONCE):
+                part = group[start : start + _LOOKS_AT_ONCE]
+                if not batches or len(batches[-1]) + len(part) > size:
                     batches.append([])
                 batches[-1] += part
         return batches

@@ -75,12 +75,13 @@ def test_a_look_names_embeds_and_photographs(second_look):
 
 def test_a_batch_takes_in_several_images_and_answers_in_order(second_look, monkeypatch):
     requests = [DOOR, BACKPACK, gone := BACKPACK._replace(stamp_ns=1), POSTERS[0]]
-    assert second_look.batches(requests) == [[DOOR, POSTERS[0]], [BACKPACK], [gone]]
+    assert second_look.batches(requests) == [[DOOR, POSTERS[0], BACKPACK, gone]]
+    assert second_look.batches(requests, is_live=True) == [[DOOR, POSTERS[0]], [BACKPACK], [gone]]
     looks = second_look.answer(requests)
     assert [look.request for look in looks] == requests
     assert [look.names and next(iter(look.names)) for look in looks] == ["door", "backpack", None, "poster"]
     monkeypatch.setattr(second_look._embedder, "batch_size", 3)
-    assert second_look.batches(requests) == [[DOOR, POSTERS[0], BACKPACK], [gone]]
+    assert second_look.batches(requests, is_live=True) == [[DOOR, POSTERS[0], BACKPACK], [gone]]
 
 
 def test_an_image_that_is_not_kept_gets_an_empty_answer(second_look):
