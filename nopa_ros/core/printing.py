@@ -4,6 +4,8 @@ The package's log, its errors and the commands' standard output all pass through
 """
 
 import logging
+import sys
+import traceback
 from typing import Any, TextIO
 
 
@@ -24,8 +26,13 @@ def make_record_printable(record: logging.LogRecord) -> bool:
     return True
 
 
+def _print_uncaught(_: object, error: BaseException, __: object) -> None:
+    sys.stderr.write(printable_lines("".join(traceback.format_exception(error))))
+
+
 def log_to(handler: logging.Handler) -> None:
-    """For a program of our own: the package's log goes to `handler` alone."""
+    """For a program of our own: the package's log goes to `handler` alone, and a crash prints no codes either."""
+    sys.excepthook = _print_uncaught
     log = logging.getLogger("nopa")
     log.handlers, log.propagate = [handler], False
     log.setLevel(logging.INFO)

@@ -2,11 +2,14 @@
 
 import json
 import logging
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from small_home import HOME
+from support import ROOT
 
 from nopa_ros import NopaError, find, save_graph
 from nopa_ros.cli.main import main
@@ -43,6 +46,16 @@ def test_no_command_prints_a_files_control_codes(tmp_path, monkeypatch, capsys, 
     main(arguments)
     printed = "".join(capsys.readouterr())
     assert "!" in printed and is_plain(printed)
+
+
+def test_a_crash_prints_no_control_codes():
+    script = (
+        "from nopa_ros.cli import main, settings\n"
+        f"def crash(args): raise ValueError('label ' + {CODES!r})\n"
+        "settings.main = crash; main.main(['settings'])"
+    )
+    result = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True)
+    assert result.returncode == 1 and b"ValueError: label" in result.stderr and is_plain(result.stderr.decode())
 
 
 def test_a_python_programs_errors_and_log_are_plain(caplog, monkeypatch):
