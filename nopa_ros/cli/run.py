@@ -61,7 +61,7 @@ def _open_pipeline(args: argparse.Namespace, config: "Config", stopwatch: Stopwa
     from nopa_ros.sources.inputs import open_source
 
     source, recorded = open_source(args.input, config), load_detector(config) if config.detections else None
-    _check_outputs(args, [args.input.expanduser(), *source.files_elsewhere])
+    _check_outputs(args, [args.input.expanduser()])
     import torch
 
     from nopa_ros.pipeline import Pipeline

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from nopa_ros.core.errors import NopaError
 
-_JSON_START = rb"(\xef\xbb\xbf)?\s*\{\s*"
+_JSON_START = rb"(\xef\xbb\xbf)?\s*"
 
 
 class Kind(Enum):
@@ -20,13 +20,15 @@ class Kind(Enum):
     BAG = "part of a bag", rb"\x89MCAP|SQLite format 3\0|#ROSBAG V|\x28\xb5\x2f\xfd|.{0,99}rosbag2_bagfile_info"
     VIDEO = "a video", rb".{4}ftyp"
     DETECTIONS = "recorded detections", rb'\{"frame": ?\d+, ?"stamp_ns"', ".jsonl"
-    GRAPH = "a scene graph", _JSON_START + rb'.*?"format"\s*:\s*"nopa-scene-graph"', ".json"
-    JSON = "other JSON data", _JSON_START + b'"', ".json"
+    GRAPH = "a scene graph", _JSON_START + rb'\{.*?"format"\s*:\s*"nopa-scene-graph"', ".json"
+    JSON = "other JSON data", _JSON_START + rb'[\[{]\s*["\[{\d-]', ".json"
     PAGE = "a web page", rb"(?i)\s*<(!doctype )?html", ".html", ".htm"
     PHOTO = "a photo", rb"\xff\xd8", ".jpg", ".jpeg"
     POINTS = "a point cloud", rb"ply\r?\n", ".ply"
     GRAPHML = "a GraphML file", rb".{0,99}<graphml", ".graphml"
-    UNKNOWN = "a file of another kind", b"", ".txt"
+    # No name stands for this kind, since a .txt file is more often someone's notes, or the poses of a recording.
+    TEXT = "a graph in words", rb"\d+ objects?( and \d+ rooms?)? in the frame |Left out to fit: "
+    UNKNOWN = "a file of another kind", b""
 
     def __init__(self, description: str, start: bytes, *suffixes: str) -> None:
         self.description, self.start, self.suffixes = description, start, suffixes
@@ -49,7 +51,7 @@ def check_replaceable(path: Path, kind: Kind) -> None:
     if not has_content(path):
         return
     old = kind_of(path)
-    if not (path.resolve().suffix.lower() in kind.suffixes if old is Kind.UNKNOWN else old is kind):
+    if old is not kind and not (old is Kind.UNKNOWN and path.resolve().suffix.lower() in kind.suffixes):
         raise NopaError(f"the output {path} would replace {old.description}; choose another name")
     if not os.access(path, os.W_OK):
         raise NopaError(f"the output {path} is write-protected; choose another name")

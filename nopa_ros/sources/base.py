@@ -2,11 +2,10 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Executor
 from functools import partial
 from itertools import count, islice
-from pathlib import Path
 from typing import NamedTuple
 
 from nopa_ros.config import DEFAULT_WORLD_FRAME
@@ -37,7 +36,6 @@ class Source(ABC):
     dataset = ""  #: "3RScan" or "ReplicaSSG", for a scan of one of them
     length = 0  #: colour images, those that `camera.every` skips included
     is_one_stream = False  #: whether it reads a video or a zip file, which threads cannot share
-    files_elsewhere: Sequence[Path] = ()  #: what it reads outside the path that it was opened with
 
     def __init__(self) -> None:
         self.drops, self.notes = Tally(), Tally()

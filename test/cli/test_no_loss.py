@@ -85,6 +85,8 @@ def frames_in_maps(folder):
         [*RUN, "--save-detections", "g.json"],
         ["export", "room.nopa", "-o", "page.json"],
         ["export", "g.json", "-o", "map.txt"],
+        ["export", "g.json", "-o", "bag/notes.txt"],
+        ["export", "g.json", "-o", "list.json"],
         ["demo", "-o", "map.json"],
         ["demo", "-o", "s.json", "--config", "s.html"],
         ["convert", "bag", "-o", "room.nopa"],
@@ -101,6 +103,7 @@ def test_an_output_that_would_destroy_something_is_refused(here, arguments, caps
         (here / name).write_text('{"seed": 1}')
     for name in ("map.backup", "map.txt", "map.json"):
         shutil.copy("room.nopa", name)
+    (here / "list.json").write_text("[1, 2]")
     (here / "page.json").write_text("<!DOCTYPE html>")
     (here / "sorted.json").write_text(json.dumps(json.loads((here / "g.json").read_text()), indent=1, sort_keys=True))
     os.symlink("bag/notes.txt", "soft.json")
@@ -131,6 +134,17 @@ def test_an_output_replaces_one_of_its_own_kind(here, arguments):
     assert call(*arguments) == 0
     first = os.stat(arguments[-1]).st_ino
     assert call(*arguments) == 0 and os.stat(arguments[-1]).st_ino != first
+
+
+def test_a_text_of_any_length_can_be_written_again(here):
+    for limit in (40, 120, 10_000, 40):
+        assert call("export", "g.json", "-o", "g.txt", "--max-chars", limit) == 0
+
+
+def test_a_programs_own_note_can_be_written_again(tmp_path):
+    for text in ("1", "2"):
+        write_text(tmp_path / ".note", text)
+    assert (tmp_path / ".note").read_text() == "2"
 
 
 def test_load_graph_opens_either_kind_whatever_it_is_called(here):

@@ -54,5 +54,4 @@ def read_replica(folder: Path) -> Capture | None:
         [Shot(ColorFile(color), depths.get(n), poses.get(int(n)), lambda: lens) for n, color in colors.items()],
         depth_scale=1 / camera.scale,
         original_sizes=[(camera.w, camera.h)],
-        files_elsewhere=[file] if file else [],
     )

@@ -55,7 +55,6 @@ class ScanSource(Source):
     def __init__(self, sequence: Path, config: Config) -> None:
         super().__init__()
         self._sequence, self._files, self._config = sequence, self._list(sequence), config.camera
-        self.files_elsewhere = [] if sequence.is_dir() else [sequence.with_suffix("")]
         self.is_one_stream = sequence.is_file()
         self._pose_suffix = ".slam.pose.txt" if config.camera.poses == "slam" else ".pose.txt"
         self._camera, self._depth_camera, scale = self._read("_info.txt", _parse_info, "bad_info")

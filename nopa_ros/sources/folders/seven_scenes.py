@@ -34,5 +34,4 @@ def read_seven_scenes(folder: Path) -> Capture | None:
         [Shot(ColorFile(color), depths.get(number), poses.get(number), lens) for number, color in colors.items()],
         depth_lens=depth_lens,
         original_sizes=[(640, 480)],
-        files_elsewhere=[file] if file else [],
     )

@@ -49,14 +49,13 @@ class Capture:
     #: `given`: the setting `up_axis` describes it. `arkit`: y is up, and the phone was held any way up.
     world: Literal["given", "arkit"] = "given"
     original_sizes: Sequence[Size] = ()  #: what the lenses may be for, if the images have been resized since
-    files_elsewhere: Sequence[Path] = ()
     is_one_stream: bool = False
 
 
 class FolderSource(Source):
     def __init__(self, folder: Path, capture: Capture, config: Config) -> None:
         super().__init__()
-        self._capture, self._config, self.files_elsewhere = capture, config.camera, capture.files_elsewhere
+        self._capture, self._config = capture, config.camera
         self.length, self.frame_id = len(capture.shots), config.world_frame or self.frame_id
         self.is_one_stream = capture.is_one_stream
         for part in ("depth", "pose"):

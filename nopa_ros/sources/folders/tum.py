@@ -69,8 +69,6 @@ class TumSource(Source):
         super().__init__()
         self._folder, self._config = folder, config.camera
         self._colors, self._depths = (_table(folder / name, "timestamp filename") for name in ("rgb.txt", "depth.txt"))
-        names = (name for _, _, name in self._colors + self._depths)
-        self.files_elsewhere = [self._file(name) for name in names if name.startswith(("/", ".."))]
         self._trajectory = _Trajectory(folder / "groundtruth.txt")
         self.length, self.frame_id = len(self._colors), config.world_frame or self.frame_id
         sensor = re.search(r"(?:freiburg|fr)([123])", folder.resolve().name + read_text(folder / "rgb.txt")[:200])

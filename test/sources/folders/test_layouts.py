@@ -288,11 +288,14 @@ def test_a_data_set_lists_its_recordings(tmp_path):
         open_source(folder.parent, config)
 
 
-def test_intrinsics_beside_the_input_are_no_output(tmp_path, capsys):
-    folder, config, _ = written(tmp_path, three_d_match)
-    output = folder.parent / "camera-intrinsics.txt"
+@pytest.mark.parametrize(
+    ("layout", "name"), [(three_d_match, "camera-intrinsics.txt"), (replica_with_parameters, "cam_params.json")]
+)
+def test_intrinsics_beside_the_input_are_no_output(tmp_path, capsys, layout, name):
+    folder, config, _ = written(tmp_path, layout)
+    before = (output := folder.parent / name).read_bytes()
     assert main(["run", str(folder), "--detections", config.detections, "-o", str(output)]) == 1
-    assert "also an input" in capsys.readouterr().err
+    assert "choose another name" in capsys.readouterr().err and output.read_bytes() == before
 
 
 @pytest.mark.parametrize(
