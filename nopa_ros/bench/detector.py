@@ -35,8 +35,8 @@ _CUDA_VARIANTS = {
     " (plain float32)": {"detector.half_precision": "off", "detector.backend": "torch"},
     " (compiled)": {"detector.backend": "compile"},
 }
-#: A detection is found again if its score is this near, and no side of its box is further off than this.
-_SCORE_ERROR, _BOX_ERROR_PX = 0.02, 8
+#: A detection is found again if its score is off by at most this share, and no side of its box is further off than this.
+_SCORE_ERROR, _BOX_ERROR_PX = 0.03, 8
 
 
 def _images(count: int) -> list[np.ndarray]:
@@ -64,7 +64,7 @@ def _found_again(expected: SceneGraph2D, found: SceneGraph2D | Exception) -> np.
         raise found
     best = expected.subset(np.argsort(-expected.scores)[: _KEPT // 2].tolist())
     near = np.abs(best.boxes[:, None] - found.boxes).max(2) <= _BOX_ERROR_PX
-    return (near & (np.abs(best.scores[:, None] - found.scores) <= _SCORE_ERROR)).any(1)
+    return (near & (np.abs(found.scores / best.scores[:, None] - 1) <= _SCORE_ERROR)).any(1)
 
 
 def _with_fusion_ms(detect: Callable[[int], object], length: int, config: Config, batches: int) -> float:

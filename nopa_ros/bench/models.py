@@ -30,7 +30,7 @@ _MINILM = {"hidden_size": 384, "num_hidden_layers": 6, "intermediate_size": 1536
 
 
 def enlivened(model: Any) -> Any:
-    """With the first weights that transformers gives it, a DETR lets an image fade to nothing on its way through."""
+    """With transformers' own first weights, an image fades to nothing in a DETR, and OWL's boxes have no area."""
     for name, weight in model.named_parameters():
         if weight.ndim > 1 and weight.numel():
             torch.nn.init.normal_(weight, std=weight[0].numel() ** -0.5)
@@ -64,7 +64,7 @@ def random_model(family: str) -> str:
         return str(folder)
     torch.manual_seed(0)
     if family == "owlvit":
-        model = transformers.OwlViTForObjectDetection(transformers.OwlViTConfig())
+        model = enlivened(transformers.OwlViTForObjectDetection(transformers.OwlViTConfig()))
         torch.nn.init.zeros_(model.class_head.logit_shift.weight)
         torch.nn.init.constant_(model.class_head.logit_shift.bias, -1)  # Else every box would be a detection.
         torch.nn.init.zeros_(model.class_head.logit_scale.weight)

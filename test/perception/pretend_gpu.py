@@ -6,6 +6,8 @@ Its graphs are real recordings: a replay runs the recorded operations on the rec
 import threading
 from collections import Counter
 from contextlib import ExitStack, contextmanager
+from functools import partial
+from importlib import import_module
 from types import SimpleNamespace
 from unittest.mock import patch
 
@@ -23,6 +25,8 @@ _TAKE_SCALARS = {"add", "sub", "mul", "div", "pow", "eq", "ne", "lt", "le", "gt"
 _UPLOAD = {"index", "index_put", "copy"}
 #: The host must learn the values, or the size, of their result.
 _WAIT = {"item", "_local_scalar_dense", "is_nonzero", "equal", "allclose", "nonzero", "masked_select", "_unique2"}
+#: Tensor cores sum float16 in float32. A CPU is far quicker at that, too.
+_SUM_IN_FLOAT32 = {"linear", "conv2d", "_convolution", "scaled_dot_product_attention"}
 _FROM_DATA = {"tensor", "as_tensor", "new_tensor"}
 
 
@@ -52,6 +56,10 @@ def _named_device(value):
     if isinstance(value, torch.device | str) and str(value).partition(":")[0] in ("cpu", "cuda"):
         return torch.device(value)
     return None
+
+
+def _in_float32(func, *args, **kwargs):
+    return func(*(value.float() if isinstance(value, Tensor) else value for value in args), **kwargs).half()
 
 
 class _Moves(TorchFunctionMode):
@@ -124,6 +132,8 @@ class _Kernels(TorchDispatchMode):
             gpu.count("launches", *(["launches on the default stream"] if gpu.thread.stream is None else []))
             gpu.operations += 1
             gpu.dtypes.setdefault(name, set()).add(given[0].dtype)
+            if name in _SUM_IN_FLOAT32 and all(tensor.dtype == torch.float16 for tensor in given):
+                func = partial(_in_float32, func)
         result = func(*args, **kwargs)
         if uses_gpu and gpu.thread.recording:
             gpu.thread.recording.steps.append((func, args, kwargs, result))
@@ -187,6 +197,8 @@ class PretendGpu(ExitStack):
 
     def __enter__(self):
         super().__enter__()
+        for module in ("torch._dynamo", "transformers.masking_utils"):  # Their imports read what is replaced below.
+            import_module(module)
         self.operations, self.counts, self.dtypes = 0, Counter(), {}
         self.thread = _ThreadState()
         self.graphs, self.open_pools, self.random_numbers_work = [], set(), True

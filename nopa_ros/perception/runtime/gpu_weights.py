@@ -49,7 +49,7 @@ def on_gpu(model: nn.Module, device: torch.device, dtype: torch.dtype) -> nn.Mod
     """Changes `model` itself. Raises OverflowError, before any weight is rounded, if one is beyond `dtype`."""
     # Folding comes first, since the variances of a trained batch norm may lie far outside the range of float16.
     if fold_batch_norms(model.eval()):
-        model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]  # Tensor cores convolve in it.
+        model.to(memory_format=torch.channels_last)  # Tensor cores convolve in it.
     weights = (weight for weight in model.state_dict().values() if weight.is_floating_point() and weight.numel())
     if any(weight.abs().max() > torch.finfo(dtype).max for weight in weights):
         raise OverflowError("a weight is too large")

@@ -5,12 +5,11 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from perception.pretend_gpu import CUDA, PretendGpu
+from perception.pretend_gpu import PretendGpu
 from support import from_hub
 
 from nopa_ros import NopaError, load_config
 from nopa_ros.core.vocabulary import Term
-from nopa_ros.perception.namers import embedder, segmenter
 from nopa_ros.perception.namers.embedder import DEFAULT_EMBEDDER, Embedder, crop
 from nopa_ros.perception.namers.segmenter import Segmenter
 
@@ -62,15 +61,14 @@ def test_the_segmenter_finds_each_shape_at_any_mask_size():
     assert sam.segment(PICTURE, np.zeros((0, 4)))[0].shape == (0, 240, 400)
 
 
-def test_no_operation_mixes_devices(monkeypatch):
-    for module in (embedder, segmenter):
-        monkeypatch.setattr(module, "pick_device", lambda _: CUDA)
+def test_the_real_weights_bear_float16(caplog):
+    on_gpu, disc = TORCH.changed({"device": "cuda"}), [crop(PICTURE, BOXES[0])]
     with PretendGpu() as gpu:
-        siglip, sam = from_hub(Embedder, TORCH), from_hub(Segmenter.load, TORCH)
-        images = siglip.embed_images([crop(PICTURE, box) for box in BOXES])
-        assert siglip.captions.logits(images, siglip.captions.embed_texts(TEXTS[:2])).argmax(1).tolist() == [0, 1]
-        assert sam.segment(PICTURE, BOXES)[0][:, 130, 90].tolist() == [True, False]
-    assert gpu.operations > 100
+        embedding = from_hub(Embedder, on_gpu).embed_images(disc)
+        masks, _ = from_hub(Segmenter.load, on_gpu).segment(PICTURE, BOXES)
+    assert gpu.dtypes["linear"] == {torch.float16} and "float16" not in caplog.text
+    assert (embedding * Embedder(TORCH).embed_images(disc)).sum() > 0.999
+    assert (masks == (np.stack([DISC, TRIANGLE]) > 0)).mean() > 0.99
 
 
 @pytest.mark.parametrize("load", [Embedder, Segmenter.load])
