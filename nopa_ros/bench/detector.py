@@ -35,7 +35,7 @@ _CUDA_VARIANTS = {
     " (plain float32)": {"detector.half_precision": "off", "detector.backend": "torch"},
     " (compiled)": {"detector.backend": "compile"},
 }
-#: A detection is found again if its score is off by at most this share, and no side of its box is further off than this.
+#: A detection is found again if its score is off by at most this share, and its sides by at most this much.
 _SCORE_ERROR, _BOX_ERROR_PX = 0.03, 8
 
 

@@ -10,6 +10,7 @@ from functools import partial
 from importlib import import_module
 from types import SimpleNamespace
 from unittest.mock import patch
+from weakref import WeakSet
 
 import torch
 from torch import Tensor
@@ -141,8 +142,13 @@ class _Kernels(TorchDispatchMode):
 
 
 class _Graph:
+    """As in torch, the graphs of a stream share cuBLAS's workspace, which is freed with any one of them."""
+
     def __init__(self, gpu):
-        self._gpu, self.steps, self.is_spoilt = gpu, [], False
+        self._gpu, self.steps, self.is_spoilt, self._stream = gpu, [], False, None
+
+    def __del__(self):
+        self.reset()
 
     def capture_begin(self, pool=None, capture_error_mode="global"):
         assert self._gpu.thread.stream is not None, "CUDA graphs must be captured on a non-default stream"
@@ -156,7 +162,8 @@ class _Graph:
             raise RuntimeError("CUDA error: operation failed due to a previous error during capture")
         self._gpu.open_pools.remove(self.pool)
         self._gpu.random_numbers_work = True
-        self._gpu.graphs.append(self)
+        self._gpu.graphs.add(self)
+        self._stream, self._workspace = self._gpu.thread.stream, self._gpu.thread.stream.workspace
         self._forget()
 
     def _new_results(self):
@@ -174,6 +181,7 @@ class _Graph:
                         tensor.fill_(torch.nan)
 
     def replay(self):
+        assert self._workspace is self._stream.workspace, "CUDA error: an illegal memory access was encountered"
         self._gpu.count("replays")
         for other in self._gpu.graphs:
             if other.pool is self.pool:
@@ -185,7 +193,9 @@ class _Graph:
                     fixed.copy_(fresh)
 
     def reset(self):
-        self.steps = []
+        if self._stream:
+            self._stream.workspace = object()
+        self.steps, self._stream = [], None
 
 
 class _ThreadState(threading.local):
@@ -201,10 +211,10 @@ class PretendGpu(ExitStack):
             import_module(module)
         self.operations, self.counts, self.dtypes = 0, Counter(), {}
         self.thread = _ThreadState()
-        self.graphs, self.open_pools, self.random_numbers_work = [], set(), True
+        self.graphs, self.open_pools, self.random_numbers_work = WeakSet(), set(), True
         stand_ins = {
             "device_count": lambda: 1,
-            "Stream": lambda device: SimpleNamespace(device=CUDA),
+            "Stream": lambda device: SimpleNamespace(device=CUDA, workspace=object()),
             "stream": self._on_stream,
             "current_stream": lambda *_: self.thread.stream,
             "is_current_stream_capturing": lambda: self.thread.recording is not None,
@@ -260,8 +270,14 @@ class PretendGpu(ExitStack):
             raise RuntimeError("endAllocatePool: not currently recording to mempool_id")
         self.open_pools.remove(pool)
 
-    def _load_there(self, file, map_location):
+    def _load_there(self, file, map_location=None):
+        """The weights were saved from the GPU. `map_location` moves the constants in the code too, such as sizes."""
         with _unseen():
-            module = self._load_script(file, map_location=CPU)
-        _put([*module.parameters(), *module.buffers()], map_location.type == "cuda")
+            module = self._load_script(file)
+            code = module.inlined_graph  # Its nodes do not keep it alive.
+            nodes = [
+                node for node in code.findAllNodes("prim::Constant") if node.output().type().kind() == "TensorType"
+            ]
+            constants = [node.t("value") for node in nodes]
+        _put([*module.parameters(), *module.buffers(), *(constants if map_location else ())], True)
         return module

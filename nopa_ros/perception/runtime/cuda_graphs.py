@@ -4,6 +4,7 @@ import gc
 import logging
 import os
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from typing import Any, NamedTuple
@@ -20,7 +21,7 @@ log = logging.getLogger("nopa")
 #: record.
 _WARM_UP_RUNS = 2
 #: A few cameras need far fewer. The limit is for pictures of ever new sizes, and for settings that keep changing.
-_MAX_RECORDINGS = 32
+_MAX_RECORDINGS = 64
 #: While one thread records, no other may record, and some versions of torch also refuse to replay.
 _TURN = threading.Lock()
 
@@ -57,18 +58,18 @@ class _Recording(NamedTuple):
 
 
 class CudaGraphs:
-    """Call it in inference mode, on a stream that is not the default one.
+    """Call it in inference mode, on a stream that is its own.
 
-    Its recordings share their working memory, so any call overwrites the outputs of all earlier ones.
+    The recordings of one piece of work share their memory, so each call overwrites that work's earlier outputs.
     """
 
     def __init__(self, is_compiled: bool = False) -> None:
         """torch.compile makes fills of its own, and would compile again under a mode that its first run lacked."""
         os.environ["TRANSFORMERS_DISABLE_TORCH_CHECK"] = "1"  # Those checks of sizes wait for the GPU.
         self._fills = nullcontext if is_compiled else _FillInPlaceOfUpload
-        self._pool = torch.cuda.graph_pool_handle()
+        self._pools = defaultdict[Hashable, Any](torch.cuda.graph_pool_handle)  # by the piece of work
         self._recordings: dict[Hashable, _Recording] = {}
-        self.has_failed = False  #: after a failure, what is not yet recorded runs plain
+        self.has_failed = False  #: after a failure, all work runs plain
 
     def __call__(self, work: Callable[..., Any], *inputs: Any) -> Any:
         """`work(*inputs)`. Inputs that are no tensors are constants of the recording, and each value has its own."""
@@ -84,32 +85,40 @@ class CudaGraphs:
             recording.graph.replay()
         return recording.outputs
 
+    def forget(self) -> None:
+        """Recordings go all together. They share cuBLAS's workspace, which torch frees with any one of them."""
+        with _TURN:
+            self._recordings.clear()
+            self._pools.clear()
+
     def _record(self, key: Hashable, work: Callable[..., Any], inputs: tuple[Any, ...]) -> None:
+        if len(self._recordings) == _MAX_RECORDINGS:
+            self.forget()
         fixed = [given.clone() if isinstance(given, Tensor) else given for given in inputs]
         for _ in range(_WARM_UP_RUNS):
             work(*fixed)
-        graph, stream = torch.cuda.CUDAGraph(), torch.cuda.current_stream()
+        graph, pool, stream = torch.cuda.CUDAGraph(), self._pools[work], torch.cuda.current_stream()
         with _TURN, _no_collection():
             try:
                 # In the default error mode, fusion's use of the GPU in another thread would spoil the recording.
-                with torch.cuda.graph(graph, self._pool, stream, capture_error_mode="thread_local"), self._fills():
+                with torch.cuda.graph(graph, pool, stream, capture_error_mode="thread_local"), self._fills():
                     outputs = work(*fixed)
+                self._recordings[key] = _Recording(graph, fixed, outputs)
             except Exception as error:  # It has just run plain, so whatever fails now is the recording's fault.
                 reason = first_line(error.__context__ or error)
                 log.warning("a network cannot be recorded as a CUDA graph (%s); it runs plain, which is slower", reason)
                 self.has_failed = True
-                self._clean_up(graph, stream.device)
-                return
-            self._recordings[key] = _Recording(graph, fixed, outputs)
-            if len(self._recordings) > _MAX_RECORDINGS:
-                del self._recordings[next(iter(self._recordings))]
+                _clean_up(graph, pool, stream.device)
+        if self.has_failed:
+            self.forget()
 
-    def _clean_up(self, spoilt: torch.cuda.CUDAGraph, device: torch.device) -> None:
-        """When CUDA has spoilt a recording, torch's allocator and its random numbers still wait for that to end."""
-        spoilt.reset()
-        with suppress(RuntimeError, AttributeError):  # From torch 2.14 on, `reset` has done it.
-            torch._C._cuda_endAllocateToPool(device.index, self._pool)
-        harmless, mark = torch.cuda.CUDAGraph(), torch.zeros(1, device=device)
-        harmless.capture_begin(capture_error_mode="thread_local")
-        mark.zero_()
-        harmless.capture_end()
+
+def _clean_up(spoilt: torch.cuda.CUDAGraph, pool: Any, device: torch.device) -> None:
+    """When CUDA has spoilt a recording, torch's allocator and its random numbers still wait for that to end."""
+    spoilt.reset()
+    with suppress(RuntimeError, AttributeError):  # From torch 2.14 on, `reset` has done it.
+        torch._C._cuda_endAllocateToPool(device.index, pool)
+    harmless, mark = torch.cuda.CUDAGraph(), torch.zeros(1, device=device)
+    harmless.capture_begin(capture_error_mode="thread_local")
+    mark.zero_()
+    harmless.capture_end()

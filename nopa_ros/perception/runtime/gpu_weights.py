@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 from nopa_ros.core.activity import activity
-from nopa_ros.core.cache import cache_folder, cache_read, cache_write
+from nopa_ros.core.cache import cache_folder, cache_write, is_intact
 from nopa_ros.core.errors import first_line
 from nopa_ros.perception.runtime.cache import cache_key
 from nopa_ros.perception.runtime.recipe import Recipe
@@ -62,15 +62,17 @@ def traced(recipe: Recipe, example: Tensor) -> nn.Module:
     A later start then needs neither the checkpoint nor transformers, whose import takes longer than torch's.
     """
     path = cache_folder() / f"{cache_key(recipe.key, example.shape[1:], example.dtype, example.device)}.pt"
+    # Each tensor is loaded where it was. `map_location` would also put the numbers in the code on the GPU, and each
+    # size that is worked out from them would then be a fetch, which cannot be recorded.
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Tracing warns of each size that it takes for a constant.
-        if content := cache_read(path):
-            return torch.jit.load(io.BytesIO(content), map_location=example.device)
+        if is_intact(path):
+            return torch.jit.load(path)
         with activity("tracing a network for the GPU", kept_in=cache_folder()):
             model = on_gpu(recipe.build(), example.device, example.dtype)
             try:
                 torch.jit.save(torch.jit.trace(model, example[:1].clone(), check_trace=False), saved := io.BytesIO())
-                script = torch.jit.load(io.BytesIO(content := saved.getvalue()), map_location=example.device)
+                script = torch.jit.load(io.BytesIO(content := saved.getvalue()))
             except Exception as error:  # Torch does not promise TorchScript from Python 3.14 on.
                 log.info("it cannot be traced (%s), so every start loads its checkpoint", first_line(error))
                 return model

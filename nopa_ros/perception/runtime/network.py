@@ -50,18 +50,12 @@ class Network:
             raise NopaError(f"detector.backend cuda_graphs needs a CUDA device, and the device is {device}")
         # On the default stream, each of fusion's fetches would wait for a whole batch of the network's.
         self._stream = torch.cuda.Stream(device) if self._on_cuda else None
+        self._graphs = CudaGraphs(config.backend == "compile") if self._on_cuda and config.backend != "torch" else None
         if self._on_cuda:
-            self._start(torch.float32 if config.half_precision == "off" else torch.float16)
+            self._dtype = torch.float32 if config.half_precision == "off" else torch.float16
         else:
-            self._start(torch.bfloat16 if config.half_precision == "on" else torch.float32)
-
-    def _start(self, dtype: torch.dtype) -> None:
-        self._dtype = dtype
+            self._dtype = torch.bfloat16 if config.half_precision == "on" else torch.float32
         self._model: Callable[[Tensor], tuple[Tensor, ...]] | None = None
-        records = self._on_cuda and self._backend != "torch"
-        # The steps after the network have their own memory, so that its outputs outlast them.
-        self._graphs = CudaGraphs(is_compiled=self._backend == "compile") if records else None
-        self._step_graphs = CudaGraphs() if records else None
 
     @property
     def description(self) -> str:
@@ -103,7 +97,7 @@ class Network:
     def fetch(self, step: Callable[..., Tensor], *inputs: Any) -> np.ndarray:
         """For `finish` to call: `step(*inputs)`, in one fetch. It is recorded too, so its shapes must be fixed."""
         with one_thread():
-            return to_host(self._step_graphs(step, *inputs) if self._step_graphs else step(*inputs))
+            return to_host(self._graphs(step, *inputs) if self._graphs else step(*inputs))
 
     @torch.inference_mode()
     def __call__(
@@ -125,5 +119,7 @@ class Network:
                     if isinstance(error, RuntimeError) and "Half" not in str(error):  # Half is torch's word for it.
                         raise
                     log.warning("a network does not bear float16 (%s); it runs in float32", first_line(error))
-                self._start(torch.float32)
+                self._dtype, self._model = torch.float32, None
+                if self._graphs:
+                    self._graphs.forget()
             return finish(*self._outputs(pixels))[: len(images)]

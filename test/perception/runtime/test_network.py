@@ -129,6 +129,7 @@ def test_new_names_thresholds_and_sizes_reach_a_recorded_detector(load, any_gpu)
 
 
 def test_the_embedder_takes_any_number_of_crops_in_few_recordings(tmp_path, any_gpu, caplog):
+    caplog.set_level("INFO", "nopa")
     save_tiny("siglip", tmp_path)
     crops = [smooth_image(20 + 3 * seed, 50 - seed, seed) for seed in range(19)]
     expected = Embedder(load_config(ON_CPU), str(tmp_path)).embed_images(crops)
@@ -136,7 +137,8 @@ def test_the_embedder_takes_any_number_of_crops_in_few_recordings(tmp_path, any_
         embedder = Embedder(load_config(ON_CUDA), str(tmp_path))
         for count in (19, 1, 2, 7):
             np.testing.assert_allclose(embedder.embed_images(crops[-count:]), expected[-count:], atol=3e-3)
-    assert np.abs(expected[0] - expected[1]).max() > 0.03 and not caplog.text
+    assert np.abs(expected[0] - expected[1]).max() > 0.03
+    assert len(caplog.messages) == 1 and caplog.messages[0].startswith("tracing")
     assert not pretend or len(pretend.graphs) == 3
 
 
@@ -284,8 +286,16 @@ def test_ever_new_sizes_keep_few_recordings(any_gpu, monkeypatch):
     monkeypatch.setattr(cuda_graphs, "_MAX_RECORDINGS", 3)
     with any_gpu():
         run, network = shades_from(Shades())
-        assert [run(side, side=side) for side in (1, 2, 3, 4, 5, 1)] == [[1], [2], [3], [4], [5], [1]]
-    assert len(network._graphs._recordings) == 3
+        sides = 1, 2, 3, 4, 3, 4, 5, 1
+        assert [run(side, side=side) for side in sides] == [[side] for side in sides]
+    assert 0 < len(network._graphs._recordings) <= 3
+
+
+def test_a_recording_that_fails_spoils_no_earlier_one(any_gpu, caplog):
+    with any_gpu():
+        run, _ = shades_from(Shades(lambda shades: shades if len(shades) == 1 or shades.sum() > 0 else -shades))
+        assert [run(3), run(5, 7), run(9)] == [[3], [5, 7], [9]]
+    assert len(caplog.messages) == 1
 
 
 @pytest.mark.parametrize("family", ["detr", "rt_detr", "timm"])
