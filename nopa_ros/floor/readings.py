@@ -19,6 +19,7 @@ PIXEL = np.dtype(
     ]
 )
 RAMP_SLOPE = 1 / 12  #: Of a wheelchair ramp. Over a stretch that is not seen, the floor may rise this much.
+_STEEPEST_RAMP = 1 / 8  # Of a ramp that is seen.
 _LEVEL_RUN_M, _LEVEL_SLOPE = 0.07, 0.35  # A level surface is this flat, this far each way.
 _STEP_RUN_M = 0.2  # A step is a fall within this distance.
 # Depth and pose both err more with range, so each of these limits grows with it.
@@ -152,7 +153,11 @@ def _kind_of_level(points: np.ndarray, is_level: np.ndarray, row: int, column: i
     for side in _SIDES:
         fall_m, run_m = _fall(points, is_level, row, column, side, _STEP_RUN_M, COLUMNS)
         if fall_m > max_step_m + RAMP_SLOPE * max(run_m - 2 * _STEP_RUN_M, 0):
-            return STEP
+            # On a ramp, the floor behind falls in the same way.
+            back_m, back_run_m = _fall(points, is_level, row, column, (-side[0], -side[1]), _STEP_RUN_M, COLUMNS)
+            slope = min(-back_m / back_run_m, _STEEPEST_RAMP) if back_run_m else 0.0
+            if fall_m > max_step_m + slope * run_m:
+                return STEP
         if not run_m:
             kind = LEVEL
     return kind

@@ -14,7 +14,7 @@ _BELOW_CAMERA_M = (0.05, 3.0)  # Where a floor can be.
 _STEP = 2  # Every other reading is enough, and makes a slope less noisy.
 _MIN_UPNESS = 0.9  # The cosine of the steepest slope that counts as level.
 _MIN_STOREY_M = 2.0  # Between two floors. Whatever is nearer above a floor is furniture, or a landing.
-_FURNITURE_M, _FLOOR_SHARE = 1.3, 0.15  # A floor shows this share of the largest surface up to this far above it.
+_FLOOR_SHARE = 0.15  # A floor shows this share of the largest surface that would be in its storey.
 _MIN_FLOOR_M2 = 1.0  # That all sketches together must show.
 _SQUARE_M, _SQUARE_SHARE = 0.5, 0.6  # One can stand on a square that is this much level. A stair's tread is narrower.
 _HELD_OVER_M = 0.15  # A camera that is this much nearer than usual to what is under it is held over furniture.
@@ -71,11 +71,11 @@ def _binned(heights_m: np.ndarray, areas_m2: np.ndarray) -> tuple[np.ndarray, np
 
 
 def _lowest_floor(heights_m: np.ndarray, areas_m2: np.ndarray) -> float | None:
-    """The lowest surface that is not dwarfed by one above it, as a stair's tread or a reflection is."""
+    """The lowest surface that is not dwarfed by one above it, as a landing or a reflection is."""
     rises_m = heights_m - heights_m[:, None]
     members = np.abs(rises_m) < 1.5 * _BIN_M
     surfaces_m2 = members @ areas_m2
-    largest_above_m2 = (surfaces_m2 * ((rises_m >= 0) & (rises_m < _FURNITURE_M))).max(1, initial=0)
+    largest_above_m2 = (surfaces_m2 * ((rises_m >= 0) & (rises_m < _MIN_STOREY_M))).max(1, initial=0)
     is_peak = surfaces_m2 >= (surfaces_m2 * (np.abs(rises_m) < DRIFT_M)).max(1, initial=0)
     floors = np.flatnonzero(is_peak & (surfaces_m2 >= np.maximum(_MIN_FLOOR_M2, _FLOOR_SHARE * largest_above_m2)))
     return float(np.average(heights_m, weights=areas_m2 * members[floors[0]])) if len(floors) else None

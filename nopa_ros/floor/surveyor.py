@@ -62,7 +62,8 @@ class Surveyor:
         return Job(partial(survey, sources, self._layout.known), partial(self._take, self._layout, state))
 
     def _believed(self, graph: SceneGraph) -> tuple[np.ndarray, np.ndarray]:
-        return believed(graph.camera_path, graph.sketches.world_T_cameras[:, :3, 3], self._scene.sketches.keyframes)
+        cameras = graph.sketches.world_T_cameras[:, :3, 3]
+        return believed(graph.camera_path, cameras, self._scene.sketches.keyframes, graph.up)
 
     def _take(self, before: Layout, state: tuple[object, ...], layout: Layout) -> None:
         """A layout is dropped if another has come since it was begun, as its ids might clash."""
@@ -119,6 +120,6 @@ class Surveyor:
             is_same = placed.room == room and placed.mount == mount
             self._placed[item] = placed if is_same else replace(item, room=room, mount=mount)
         objects, rooms = list(self._placed.values()), self._rooms()
-        if has_jump(graph.camera_path):
+        if has_jump(graph.camera_path, graph.up):
             graph = replace(graph, camera_path=graph.camera_path[self._believed(graph)[0]])
         return replace(graph, objects=objects, floors=layout.floors, rooms=rooms, why_no_rooms=layout.why_no_rooms)

@@ -22,6 +22,7 @@ _UNSEEN_M = 0.8  # A way may cross this much unseen floor, as a camera cannot se
 _POCKET_M2 = 0.5  # The camera may have been held over a patch of floor that is smaller, and leads nowhere.
 _SPARE_M, _SPARE_WORTH = 0.2, 2.5  # Up to this much spare room is worth this many times as much distance.
 _OTHER_SIDE_M = 0.05  # A line to the object that crosses this much more wall than the best comes from behind the wall.
+_SAME_SIDE_M = 0.1  # One that comes from the same side as the best may graze this much more of a tall neighbour.
 _LINE_POINTS = 64
 _RUG_M, _OVERHEAD_M = 0.1, 1.0  # A box that ends under the first height, or begins over the second, is no obstacle.
 
@@ -121,9 +122,12 @@ def _before(graph: SceneGraph, plan: FloorPlan, item: SceneObject, reach_m: floa
         corners = plan.drawable(graph.rooms_by_id[item.room].polygon)
         is_free &= cv2.fillPoly(np.zeros(plan.cells.shape, np.uint8), [corners], 1) > 0
     places = _places_near(plan, is_free, centre, reach_m)
-    places = places[_outside_m(plan, item.box, places) <= MAX_GAP_M]
+    if not len(places := places[_outside_m(plan, item.box, places) <= MAX_GAP_M]):
+        return places
     crossed_m = _wall_crossed_m(plan, places, centre, item.box)
-    return places[crossed_m <= crossed_m.min(initial=np.inf) + _OTHER_SIDE_M]
+    offsets_m = (places - centre) @ plan.world_T_grid[:3, :2]
+    is_same_side = offsets_m @ offsets_m[crossed_m == crossed_m.min()].mean(0) > 0
+    return places[crossed_m <= crossed_m.min() + np.where(is_same_side, _SAME_SIDE_M, _OTHER_SIDE_M)]
 
 
 def _clear_of_objects(graph: SceneGraph, plan: FloorPlan, places: np.ndarray) -> np.ndarray:

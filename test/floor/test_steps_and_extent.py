@@ -10,12 +10,15 @@ from support import content, fuse, labelled, nopa
 from nopa_ros import Mapper, NopaError, goal, load_config, load_graph, save_graph
 from nopa_ros.core.floor_plan import FREE, OCCUPIED
 from nopa_ros.floor import tiles
+from nopa_ros.floor.storeys import Outline, find_storeys
 from nopa_ros.floor.strays import believed
 from nopa_ros.outputs.free_space import along_world_axes, camera_floor
 from nopa_ros.outputs.page.content import page_content
 from nopa_ros.simulation.drift import planar
 from nopa_ros.simulation.room import Item, Place, camera_pose
 from nopa_ros.simulation.sensor import Jitter, Sensor, lens
+
+UP = (0, 0, 1)
 
 
 class Corridor(Place):
@@ -85,10 +88,16 @@ def test_each_level_has_its_own_goals_and_none_beyond_a_step(rise_m, count):
     assert goal_heights(graph, start=(6, 0)) == [None, rise_m * count]
 
 
-@pytest.mark.parametrize(("rise_m", "count"), [(0.02, 1), (0.1 / 12, 40), (-0.1 / 12, 40)], ids=["sill", "up", "down"])
+@pytest.mark.parametrize(("rise_m", "count"), [(0.02, 1), (0.1 / 8, 40), (-0.1 / 8, 40)], ids=["sill", "up", "down"])
 def test_a_sill_and_a_ramp_are_passed(rise_m, count):
     graph = mapped(stepped(rise_m, count, tread_m=0.1, length_m=10).walk()).graph()
     assert goal_heights(graph) == [0, rise_m * count]
+
+
+def test_a_ramp_that_was_driven_only_down_is_passed():
+    walk = stepped(-0.1 / 8, 40, tread_m=0.1, length_m=10).walk()
+    graph = mapped(walk[: len(walk) // 2]).graph()
+    assert goal(graph, labelled(graph, "chair")[0].id, start=(2, 0)).position[2] == pytest.approx(-0.5, abs=0.03)
 
 
 def test_the_step_that_the_robot_takes_is_a_setting(tmp_path):
@@ -117,7 +126,14 @@ def walk():
 
 @pytest.mark.parametrize(
     ("wild", "offset_m"),
-    [([0], (0, 0, -3)), ([30], (1e6, -1e6, 0)), ([-1], (0, 3, 0)), ([-1], (0, 0, 3)), ([-3, -2, -1], (1e3, 0, -9))],
+    [
+        ([0], (0, 0, -3)),
+        ([30], (1e6, -1e6, 0)),
+        ([30], (0, 0, -1.5)),
+        ([-1], (0, 3, 0)),
+        ([-1], (0, 0, 1.8)),
+        ([-3, -2, -1], (1e3, 0, -9)),
+    ],
 )
 def test_wild_poses_change_no_floor_and_no_goal(walk, wild, offset_m):
     error, spoilt = planar(), list(walk)
@@ -133,9 +149,21 @@ def test_wild_poses_change_no_floor_and_no_goal(walk, wild, offset_m):
 
 def test_a_jump_is_believed_once_the_camera_stays():
     path = np.r_[np.linspace((0, 0, 1), (9, 0, 1), 30), [(50, 0, 1)]]
-    assert [np.flatnonzero(~part).tolist() for part in believed(path, path, np.arange(31))] == [[30], [30]]
-    assert np.all(believed(path, path, np.r_[:30, 45]))
-    assert believed(path[:-1], path, np.arange(31))[1].tolist() == [True] * 30 + [False]  # The path was thinned.
+    assert [np.flatnonzero(~part).tolist() for part in believed(path, path, np.arange(31), UP)] == [[30], [30]]
+    assert np.all(believed(path, path, np.r_[:30, 45], UP))
+    assert believed(path[:-1], path, np.arange(31), UP)[1].tolist() == [True] * 30 + [False]  # The path was thinned.
+
+
+def test_the_last_steps_of_a_fast_camera_are_no_jumps():
+    path = np.cumsum([(1 + 1.2 * (index % 2), 0, 0) if index != 55 else (0.2, 0, 0) for index in range(60)], 0)
+    assert np.all(believed(path, path, np.arange(60), UP))
+
+
+def test_a_landing_that_is_seen_from_above_is_no_storey():
+    def seen(heights_m, areas_m2):
+        return Outline(None, None, np.array(heights_m), np.array(areas_m2), None, None)
+
+    assert find_storeys([seen([-1.5, 0, 0.75], [3.0, 200.0, 20.0])]) == [0]
 
 
 @pytest.mark.parametrize("apart_m", [(300, 200), (-7e5, 7e5)])

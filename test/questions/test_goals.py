@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from support import ROOT, nopa, thing
 
 from nopa_ros import NopaError, SceneGraph, goal, load_graph, save_graph
-from nopa_ros.core.floor_plan import UNKNOWN
+from nopa_ros.core.floor_plan import OCCUPIED, UNKNOWN
 from nopa_ros.simulation.drift import planar
 
 
@@ -118,3 +118,13 @@ def test_the_command(tmp_path):
     assert (refused.returncode, refused.stdout) == (1, "") and "there is no goal" in refused.stderr
     released = ROOT / "test/data/version-1.json"
     assert "no floor plan" in nopa("goal", released, load_graph(released).objects[0].id).stderr
+
+
+def test_a_thing_is_faced_past_the_edge_of_a_tall_neighbour():
+    """Only a nook that the robot does not fit has a clear line to the book."""
+    graph = scene([(-4, -2, 4, 2)], [(3.7, -2, 4, 2)], at=(3.85, 0, 0.9), degrees=0)
+    (plan,) = graph.floors
+    plan.walls[260:340, 368] = True  # From x = 3.4 to 3.45,
+    plan.cells[:, :368][np.abs(np.arange(600) - 300) < 16] = UNKNOWN  # which the robot can see only aslant.
+    plan.cells[plan.walls] = OCCUPIED
+    assert 2.3 < goal(graph, 7, start=(0, 1.4)).position[0] < 3.1
