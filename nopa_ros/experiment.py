@@ -19,8 +19,8 @@ import torch
 
 from nopa_ros.config import Config
 from nopa_ros.core.cache import cache_write, is_intact
-from nopa_ros.core.errors import NopaError
-from nopa_ros.core.files import read_text, write_text
+from nopa_ros.core.errors import NopaError, blaming
+from nopa_ros.core.files import read_text, write_file
 from nopa_ros.core.graph2d import SceneGraph2D
 from nopa_ros.evaluation.dataset import Dataset
 from nopa_ros.perception.detector import Detector
@@ -103,7 +103,7 @@ def plan(dataset: Dataset, split: str, folder: Path, config: Config, cache: Path
         if changed := [name for name in settings if earlier.get(name) != settings[name]]:
             raise NopaError(f"{folder} holds graphs made with another {', '.join(changed[:3])}; choose a new folder")
     truth_2d = dataset.oracle(split) if oracle else None
-    write_text(record, json.dumps(settings, indent=1))
+    write_file(record, json.dumps(settings, indent=1))
     return [
         Task(
             dataset.scan_path(scan).absolute(),
@@ -154,10 +154,8 @@ def run_on_ray(tasks: Sequence[Task], address: str) -> Iterator[tuple[Task, Outc
         import ray
     except ImportError as error:
         raise NopaError("--ray needs Ray: install this package with its `ray` extra") from error
-    try:
+    with blaming(f"cannot reach a Ray cluster at {address}", ConnectionError, ValueError):
         ray.init(address, logging_level=logging.ERROR)
-    except (ConnectionError, ValueError) as error:
-        raise NopaError(f"cannot reach a Ray cluster at {address}: {error}") from error
     try:
         has_gpus = ray.cluster_resources().get("GPU", 0) > 0
         remote = ray.remote(run_scan)

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from nopa_ros.core.errors import NopaError
+from nopa_ros.core.errors import blaming
 from nopa_ros.core.graph import SceneGraph
 from nopa_ros.core.overwriting import Kind, kind_of
 from nopa_ros.storage.graph_file import read_graph_file
@@ -17,10 +17,8 @@ def load_graph(path: Path | str, details: Collection[Detail] = ALL_DETAILS, only
     own. What is left out may be empty, and is not checked.
     """
     path = Path(path)
-    try:
+    with blaming(f"cannot read {path}", OSError):
         kind = kind_of(path)
-    except OSError as error:
-        raise NopaError(f"cannot read {path}: {error.strerror}") from error
     if kind is Kind.GRAPH or (kind is not Kind.MAP and path.suffix not in Kind.MAP.suffixes):
         return read_graph_file(path, details, only)
     from nopa_ros.storage.saved_graph import saved_graph

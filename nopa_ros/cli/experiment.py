@@ -11,7 +11,7 @@ from urllib.parse import quote
 from nopa_ros.cli.eval import add_dataset
 from nopa_ros.cli.options import add_settings, assignment, count, files_in_settings, read_config
 from nopa_ros.cli.terminal import progress
-from nopa_ros.core.files import atomic_write, write_text
+from nopa_ros.core.files import write_file
 from nopa_ros.core.overwriting import check_output
 
 
@@ -50,10 +50,9 @@ def main(args: argparse.Namespace) -> int:
                 if isinstance(outcome, str):
                     logging.getLogger("nopa").error("%s failed: %s", task.scan.name, outcome)
                 else:
-                    with atomic_write(task.output) as stream:
-                        stream.write(outcome)
+                    write_file(task.output, outcome)
         results[name] = evaluate(dataset, folder, dataset.scans(args.split), skip_unreadable=True)
-        write_text(folder / "scores.json", json.dumps(results[name], indent=1))
+        write_file(folder / "scores.json", json.dumps(results[name], indent=1))
     if args.json:
         print(json.dumps(results if args.sweep else results[""]))
     else:

@@ -12,7 +12,7 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from nopa_ros import __version__
-from nopa_ros.core.errors import NopaError
+from nopa_ros.core.errors import NopaError, blaming
 from nopa_ros.core.graph import SceneGraph, Vector
 from nopa_ros.graphs import load_graph
 from nopa_ros.questions import goals
@@ -37,10 +37,8 @@ class _Tools:
         self._version, self._graph = self._file_version(), load_graph(path, _DETAILS)
 
     def _file_version(self) -> tuple[int, int, int]:
-        try:
+        with blaming(f"cannot read {self._path}", OSError):
             status = self._path.stat()
-        except OSError as error:
-            raise NopaError(f"cannot read {self._path}: {error.strerror}") from error
         return status.st_ino, status.st_mtime_ns, status.st_size
 
     @contextmanager

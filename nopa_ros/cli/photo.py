@@ -5,7 +5,7 @@ from pathlib import Path
 
 from nopa_ros.cli.options import add_graph
 from nopa_ros.core.errors import NopaError
-from nopa_ros.core.files import atomic_write
+from nopa_ros.core.files import write_file
 from nopa_ros.core.overwriting import check_output
 
 
@@ -28,7 +28,6 @@ def main(args: argparse.Namespace) -> None:
         photo = photo_of(load_graph(args.graph, {"photos"}, only=args.id), args.id)
     except NopaError:  # The right refusal depends on whether any other object has a photo.
         photo = photo_of(load_graph(args.graph, {"photos"}), args.id)
-    with atomic_write(output) as stream:
-        stream.write(photo)
+    write_file(output, photo)
     if not is_stream:
         print(f"wrote {output}")

@@ -1,5 +1,8 @@
 """Errors that are meant for users, and the limits beyond which input is refused."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from nopa_ros.core.printing import printable_lines
 
 MAX_IMAGE_SIDE = 8192
@@ -28,6 +31,17 @@ class FrameError(NopaError):
     def __init__(self, cause: str, message: str) -> None:
         super().__init__(message)
         self.cause = cause
+
+
+@contextmanager
+def blaming(subject: object, *kinds: type[Exception], cause: str = "") -> Iterator[None]:
+    """Errors of these `kinds` become `subject: reason`. One that has a `cause`, or is given one, costs only a frame."""
+    try:
+        yield
+    except kinds as error:
+        message = f"{subject}: {getattr(error, 'strerror', None) or error}"
+        cause = cause or (error.cause if isinstance(error, FrameError) else "")
+        raise (FrameError(cause, message) if cause else NopaError(message)) from error
 
 
 def first_line(error: BaseException) -> str:

@@ -1,29 +1,40 @@
 """Bounded reads and atomic writes."""
 
 import fcntl
+import mmap
 import os
 import re
 import shutil
 import stat
 import uuid
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from nopa_ros.core.errors import MAX_FILE_BYTES, NopaError
+from nopa_ros.core.errors import MAX_FILE_BYTES, NopaError, blaming
 from nopa_ros.core.overwriting import check_replaceable, kind_of
 
 _PARTIAL_NAME = re.compile(r"\..+\.[0-9a-f]{8}\.partial", re.DOTALL)
 
 
+def read_content(path: Path, limit: int = MAX_FILE_BYTES) -> memoryview:
+    """Without a byte-order mark."""
+    with blaming(f"cannot read {path}", OSError), path.open("rb") as stream:
+        try:  # Copying a large graph into memory would take as long as parsing its outline.
+            content = memoryview(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ))
+        except (OSError, ValueError):  # It is a pipe, or empty.
+            content = memoryview(stream.read(limit + 1))
+    if len(content) > limit:
+        raise NopaError(f"{path} is larger than the limit of {limit >> 20} MB for this kind of file")
+    return content[len(BOM_UTF8) :] if content[: len(BOM_UTF8)] == BOM_UTF8 else content
+
+
 def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
+    """Every line of it ends as on Unix."""
     try:
-        if path.stat().st_size > limit:
-            raise NopaError(f"{path} is larger than the limit of {limit >> 20} MB for this kind of file")
-        return path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise NopaError(f"cannot read {path}: {error.strerror}") from error
+        return str(read_content(path, limit), "utf-8").replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
         raise NopaError(f"{path} is not UTF-8 text; save it as UTF-8") from error
 
@@ -102,7 +113,7 @@ def _copy_permissions(old: Path, new: Path) -> None:
 @contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """Yield a file that replaces `path`, and takes its permissions, only once it is complete and on the disk."""
-    try:
+    with blaming(f"cannot write {path}", OSError):
         if path.exists() and not path.is_file():  # /dev/stdout, a pipe: there is nothing to replace
             with path.open("wb") as stream:
                 yield stream
@@ -117,10 +128,8 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
                 check_replaceable(path, kind_of(partial))
                 _copy_permissions(target, partial)
             partial.replace(target)
-    except OSError as error:
-        raise NopaError(f"cannot write {path}: {error.strerror or error}") from error
 
 
-def write_text(path: Path, text: str) -> None:
+def write_file(path: Path, content: bytes | str) -> None:
     with atomic_write(path) as stream:
-        stream.write(text.encode())
+        stream.write(content.encode() if isinstance(content, str) else content)

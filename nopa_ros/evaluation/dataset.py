@@ -12,7 +12,7 @@ import numpy as np
 import orjson
 from plyfile import PlyData, PlyParseError
 
-from nopa_ros.core.errors import NopaError
+from nopa_ros.core.errors import NopaError, blaming
 from nopa_ros.core.files import content_lines, read_text
 from nopa_ros.core.graph2d import Relation2D, SceneGraph2D
 
@@ -112,11 +112,9 @@ class Dataset:
         if scan not in self._labels:
             raise NopaError(f"{self.root / self._layout.objects} has no scan {scan}")
         labels, path = self._labels[scan], self.scan_path(scan) / "labels.instances.annotated.v2.ply"
-        try:
+        with blaming(f"cannot read x, y, z and objectId from {path}", OSError, ValueError, KeyError, PlyParseError):
             vertices = PlyData.read(path)["vertex"]
             points, ids = np.stack([vertices[axis] for axis in "xyz"], 1), vertices["objectId"].astype(np.int64)
-        except (OSError, ValueError, KeyError, PlyParseError) as error:
-            raise NopaError(f"cannot read x, y, z and objectId from {path}: {error}") from error
         keep = np.isin(ids, list(labels))
         relations = [relation for relation in self._relations[scan] if labels.keys() >= set(relation[:2])]
         return Truth(labels, relations, points[keep], ids[keep])

@@ -8,7 +8,7 @@ import numpy as np
 from plyfile import PlyData, PlyElement
 
 from nopa_ros.core.errors import NopaError
-from nopa_ros.core.files import atomic_write, write_text
+from nopa_ros.core.files import atomic_write, write_file
 from nopa_ros.core.graph import SceneGraph
 from nopa_ros.core.printing import printable
 from nopa_ros.outputs.drawing import colored_points
@@ -60,7 +60,7 @@ def export(graph: SceneGraph, path: Path, max_chars: int | None = None, room: st
     """The suffix picks the format. `max_chars` and `room` are those of `describe`."""
     suffix = path.suffix.lower()
     if suffix == ".txt":
-        write_text(path, describe(graph, max_chars, room))
+        write_file(path, describe(graph, max_chars, room))
     elif suffix == ".graphml":
         import networkx
 

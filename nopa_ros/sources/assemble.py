@@ -1,13 +1,12 @@
 """A colour and a depth message, their calibrations and TF, put together as a frame. Used live and on bags."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nopa_ros.config import Config
-from nopa_ros.core.errors import FrameError
+from nopa_ros.core.errors import FrameError, blaming
 from nopa_ros.core.frame import Frame
 from nopa_ros.core.pose import pose_matrix
 from nopa_ros.core.tally import Tally
@@ -41,14 +40,6 @@ def transform_parts(transform: Any) -> tuple[float, ...]:
 def transform_matrix(transform: Any) -> np.ndarray:
     parts = transform_parts(transform)
     return pose_matrix(parts[:3], parts[3:])
-
-
-@contextmanager
-def _blaming(topic: str) -> Iterator[None]:
-    try:
-        yield
-    except FrameError as error:
-        raise FrameError(error.cause, f"{topic}: {error}") from error
 
 
 class FrameAssembler:
@@ -105,15 +96,15 @@ class FrameAssembler:
         topics, (world_T_camera, color_T_depth, slam) = self._topics, poses
         if missing := self.missing_info(infos):
             raise FrameError("no_camera_info", missing)
-        with _blaming(topics.color):
+        with blaming(topics.color, FrameError):
             compressed = hasattr(color, "format")
             rgb = color_from_message(color, compressed) if with_color or not compressed else None
             shape = file_shape(memoryview(color.data)) if rgb is None else rgb.shape
-        with _blaming(topics.depth):
+        with blaming(topics.depth, FrameError):
             depth_m = depth_from_message(depth, hasattr(depth, "format"), self._config.depth_scale)
-        with _blaming(topics.color_info):
+        with blaming(topics.color_info, FrameError):
             camera = camera_from_info(infos[topics.color_info], shape, is_rectified(topics.color), self.notes)
-        with _blaming(topics.depth_info or topics.depth):
+        with blaming(topics.depth_info or topics.depth, FrameError):
             if topics.depth_info:
                 rectified = is_rectified(topics.depth)
                 depth_camera = camera_from_info(infos[topics.depth_info], depth_m.shape, rectified, self.notes)

@@ -1,10 +1,13 @@
 """Which way is up, by the camera's poses, and the turns that stand an image or a world upright."""
 
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from nopa_ros.core.errors import FrameError
 from nopa_ros.core.frame import Frame
 
 _STORED_T_TURNED = np.array([[0, 1, 0, 0], [-1, 0, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]], dtype=float)
@@ -23,9 +26,18 @@ def turned_clockwise(frame: Frame) -> Frame:
     )
 
 
-def quarter_turns_to_upright(world_R_cameras: np.ndarray, up: np.ndarray) -> int:
-    """How many clockwise quarter turns make the images' rows run down, on average over (N, 3, 3) rotations."""
-    x_down, y_down, _ = np.mean(-up @ world_R_cameras, axis=0)
+def usual_down(poses: Sequence[Callable[[], np.ndarray]], up: np.ndarray, samples: int) -> np.ndarray:
+    """The mean direction of gravity in the camera's axes, by about so many of the poses. Zero if none can be read."""
+    downs = []
+    for read in poses[:: max(1, len(poses) // samples)]:
+        with suppress(FrameError):
+            downs.append(-up @ read()[:3, :3])
+    return np.asarray(np.mean(downs or [np.zeros(3)], axis=0))
+
+
+def quarter_turns_to_upright(down: np.ndarray) -> int:
+    """How many clockwise quarter turns make the images' rows run along `usual_down`."""
+    x_down, y_down, _ = down
     if np.hypot(x_down, y_down) < _LEAST_GRAVITY_IN_IMAGE:
         return 0
     return int(np.argmax([y_down, x_down, -y_down, -x_down]))

@@ -1,7 +1,5 @@
 """`graph.json`."""
 
-import mmap
-from codecs import BOM_UTF8
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
@@ -12,8 +10,8 @@ import numpy as np
 import orjson
 
 from nopa_ros.core.blobs import embedding_to_text, to_text
-from nopa_ros.core.errors import MAX_FILE_BYTES, NopaError
-from nopa_ros.core.files import atomic_write
+from nopa_ros.core.errors import NopaError
+from nopa_ros.core.files import read_content, write_file
 from nopa_ros.core.graph import SceneGraph, SceneObject
 from nopa_ros.storage.floor_records import floor_record, room_record
 from nopa_ros.storage.graph_reader import ALL_DETAILS, Detail, read_graph
@@ -92,22 +90,7 @@ def outline_bytes(graph: SceneGraph) -> bytes:
 
 
 def save_graph(graph: SceneGraph, path: Path | str) -> None:
-    with atomic_write(Path(path)) as stream:
-        stream.write(graph_bytes(graph))
-
-
-def _content(path: Path) -> memoryview:
-    try:
-        with path.open("rb") as stream:
-            try:  # Copying a large graph into memory would take as long as parsing its outline.
-                content = memoryview(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ))
-            except (OSError, ValueError):  # It is a pipe, or empty.
-                content = memoryview(stream.read(MAX_FILE_BYTES + 1))
-    except OSError as error:
-        raise NopaError(f"cannot read {path}: {error.strerror}") from error
-    if len(content) > MAX_FILE_BYTES:
-        raise NopaError(f"{path} is larger than the limit of {MAX_FILE_BYTES >> 20} MB for this kind of file")
-    return content[len(BOM_UTF8) :] if content[: len(BOM_UTF8)] == BOM_UTF8 else content
+    write_file(Path(path), graph_bytes(graph))
 
 
 class _Heading(msgspec.Struct):
@@ -129,7 +112,7 @@ def _refusal(content: memoryview, error: Exception) -> str:
 
 
 def read_graph_file(path: Path, details: Collection[Detail] = ALL_DETAILS, only: int | None = None) -> SceneGraph:
-    content = _content(path)
+    content = read_content(path)
     try:
         return read_graph(content, details, only)
     except (ValueError, RecursionError) as error:

@@ -16,7 +16,7 @@ from support import NOPA, ROOT, content
 
 from nopa_ros import Mapper, NopaError, load_graph, save_graph
 from nopa_ros.cli.main import main
-from nopa_ros.core.files import atomic_write, locked, write_text
+from nopa_ros.core.files import atomic_write, locked, write_file
 from nopa_ros.pipeline import Pipeline
 from nopa_ros.storage.map_saver import MapSaver
 
@@ -143,7 +143,7 @@ def test_a_text_of_any_length_can_be_written_again(here):
 
 def test_a_programs_own_note_can_be_written_again(tmp_path):
     for text in ("1", "2"):
-        write_text(tmp_path / ".note", text)
+        write_file(tmp_path / ".note", text)
     assert (tmp_path / ".note").read_text() == "2"
 
 
@@ -292,7 +292,7 @@ def test_a_killed_writers_partial_file_goes_and_a_living_ones_stays(tmp_path):
         subprocess.run([sys.executable, "-c", script, tmp_path / "killed"], cwd=ROOT)
         (tmp_path / ".notes.partial").write_text("not ours")
         assert len(list(tmp_path.iterdir())) == 3
-        write_text(tmp_path / "other", "")
+        write_file(tmp_path / "other", "")
         stream.write(b"whole")
     assert sorted(path.name for path in tmp_path.iterdir()) == [".notes.partial", "living", "other"]
     assert (tmp_path / "living").read_text() == "whole"

@@ -10,7 +10,7 @@ from typing import Any
 import orjson
 
 from nopa_ros.core.blobs import to_text
-from nopa_ros.core.files import write_text
+from nopa_ros.core.files import write_file
 from nopa_ros.core.graph import SceneGraph
 from nopa_ros.core.printing import printable
 from nopa_ros.outputs.page.content import page_content
@@ -52,4 +52,4 @@ def write_page(graph: SceneGraph, path: Path, title: str) -> None:
         library=library,
         licences=html.escape(licences),
     )
-    write_text(path, page)
+    write_file(path, page)

@@ -2,27 +2,29 @@
 
 import re
 import zipfile
-from collections.abc import Callable, Iterable
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from nopa_ros.core.camera import Camera
-from nopa_ros.core.errors import MAX_SETTINGS_BYTES, FrameError, NopaError
+from nopa_ros.core.errors import MAX_FILE_BYTES, MAX_SETTINGS_BYTES, FrameError, NopaError, blaming
 from nopa_ros.core.files import content_lines, read_text
 from nopa_ros.core.pose import check_pose, pose_matrix, pose_parts
 
-File = TypeVar("File", Path, zipfile.Path)
+File = Path | zipfile.Path
 Size = tuple[int, int]  #: width and height in pixels
 PoseReader = Callable[[], np.ndarray]
 
-COLOR_SUFFIX = r"\.(?:jpe?g|png|ppm|bmp|webp|tiff?)"
-DEPTH_SUFFIX = r"\.(?:png|pgm|tiff?|npy)"
+ANY_NUMBERED = r".*?(\d+(?:\.\d+)?)\D*"  #: a name whose last number is the frame's
 #: How far a principal point lies from the middle of its image, as a share of a side: usually, and at most.
 _USUAL_OFF_CENTRE, _MAX_OFF_CENTRE = 0.04, 0.1
 _ASPECT_TOLERANCE = 0.01
+_ONLY_NUMBERS = "expected only the numbers of a pose"
 
 
 class Lens(NamedTuple):
@@ -53,6 +55,23 @@ def first_existing(folder: Path, names: Iterable[str]) -> Path | None:
     return next((folder / name for name in names if (folder / name).exists()), None)
 
 
+def open_zip(path: Path, kind: str) -> zipfile.ZipFile:
+    try:
+        archive = zipfile.ZipFile(path)
+    except zipfile.BadZipFile as error:
+        raise NopaError(f"{path} is not a complete {kind} file") from error
+    if any(member.file_size > MAX_FILE_BYTES for member in archive.infolist()):
+        raise NopaError(f"{path} holds a file larger than the limit of {MAX_FILE_BYTES >> 30} GB")
+    return archive
+
+
+@contextmanager
+def reading(file: File, cause: str = "bad_image") -> Iterator[bytes]:
+    """Yield a file's bytes. A failure to read or decode them drops the frame, and names the file."""
+    with blaming(file, OSError, EOFError, ValueError, zipfile.BadZipFile, zlib.error, FrameError, cause=cause):
+        yield file.read_bytes()
+
+
 def numbered_files(folder: File, pattern: str) -> dict[float, File]:
     """The files whose whole name matches `pattern`, in order of the number that its one group captures."""
     found: dict[float, File] = {}
@@ -65,69 +84,55 @@ def numbered_files(folder: File, pattern: str) -> dict[float, File]:
     return dict(sorted(found.items()))
 
 
-def parse_numbers(text: str) -> np.ndarray:
+def _parse_numbers(text: str) -> np.ndarray:
     """Numbers separated by white space, commas or semicolons, with any brackets, quotes and comments left out."""
     return np.array(re.sub(r'(#|//).*|[,;"\[\]]', " ", text).split(), float)
 
 
-def rigid_pose(numbers: np.ndarray, name: str) -> np.ndarray:
+def _rigid_pose(numbers: np.ndarray) -> np.ndarray:
     """From the rows of a 4x4 or 3x4 matrix. The result is exactly rigid, as it would be after a trip through TF."""
     if numbers.size not in (12, 16):
-        raise FrameError("bad_pose", f"{name}: a pose is a 4x4 or 3x4 matrix, not {numbers.size} numbers")
+        raise FrameError("bad_pose", f"a pose is a 4x4 or 3x4 matrix, not {numbers.size} numbers")
     pose = np.eye(4)
     pose.flat[: numbers.size] = numbers
-    try:
-        check_pose(pose)
-    except FrameError as error:
-        raise FrameError("bad_pose", f"{name}: {error}") from error
+    check_pose(pose)
     if np.abs(pose[3, :3]).max() > 1e-3:
-        raise FrameError("bad_pose", f"{name}: the pose's last row is not 0 0 0 1; is the matrix transposed?")
+        raise FrameError("bad_pose", "the pose's last row is not 0 0 0 1; is the matrix transposed?")
     return pose_matrix(*pose_parts(pose))
 
 
-def parse_pose(data: bytes, name: str) -> np.ndarray:
-    try:
-        return rigid_pose(parse_numbers(data.decode("utf-8-sig")), name)
-    except ValueError as error:
-        raise FrameError("bad_pose", f"{name} must hold only the numbers of a pose: {error}") from error
+def read_pose(file: File) -> np.ndarray:
+    with reading(file, "bad_pose") as data, blaming(_ONLY_NUMBERS, ValueError, cause="bad_pose"):
+        return _rigid_pose(_parse_numbers(data.decode("utf-8-sig")))
 
 
-def _read_pose(path: Path) -> np.ndarray:
-    try:
-        return parse_pose(path.read_bytes(), str(path))
-    except OSError as error:
-        raise FrameError("bad_pose", f"cannot read {path}: {error.strerror}") from error
-
-
-def pose_files(folder: Path, pattern: str) -> dict[float, PoseReader]:
+def pose_files(folder: Path, stem: str = ANY_NUMBERED) -> dict[float, PoseReader]:
     """One matrix a file, by frame number."""
-    return {number: partial(_read_pose, file) for number, file in numbered_files(folder, pattern).items()}
+    return {number: partial(read_pose, file) for number, file in numbered_files(folder, stem + r"\.txt").items()}
 
 
 def pose_table(path: Path) -> list[PoseReader]:
     """One matrix a line, or one row of a 4x4 matrix a line."""
     rows = []
     for number, line in content_lines(read_text(path)):
-        try:
-            if (row := parse_numbers(line)).size:
+        with blaming(f"{path}, line {number}: {_ONLY_NUMBERS}", ValueError):
+            if (row := _parse_numbers(line)).size:
                 rows.append((number, row))
-        except ValueError as error:
-            raise NopaError(f"{path}, line {number}: expected only the numbers of a pose: {error}") from error
     step = 4 if rows and rows[0][1].size == 4 else 1
-    return [
-        partial(rigid_pose, np.concatenate([row for _, row in rows[at : at + step]]), f"{path}, line {rows[at][0]}")
-        for at in range(0, len(rows), step)
-    ]
+
+    def read(at: int) -> np.ndarray:
+        with blaming(f"{path}, line {rows[at][0]}", FrameError):
+            return _rigid_pose(np.concatenate([row for _, row in rows[at : at + step]]))
+
+    return [partial(read, at) for at in range(0, len(rows), step)]
 
 
 def _read_lens(path: Path) -> Lens:
     expected = f"{path} must hold a 3x3 or 4x4 camera matrix, or fx fy cx cy, with fx and fy above 0"
-    try:
+    with blaming(expected, ValueError):
         text = read_text(path, MAX_SETTINGS_BYTES)
         named = dict(re.findall(r"\b(fx|fy|cx|cy)\s*[:=]\s*(\S+)", re.sub("#.*", "", text).lower()))
-        numbers = parse_numbers(" ".join(named[name] for name in Lens._fields) if len(named) == 4 else text)
-    except ValueError as error:
-        raise NopaError(f"{expected}: {error}") from error
+        numbers = _parse_numbers(" ".join(named[name] for name in Lens._fields) if len(named) == 4 else text)
     if numbers.size in (9, 12, 16):
         matrix = numbers.reshape(-1, 3 if numbers.size == 9 else 4)
         if not np.allclose(matrix[2, :3], (0, 0, 1)):

@@ -2,57 +2,42 @@
 
 import io
 import threading
-import zipfile
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from nopa_ros.core.camera import check_size
 from nopa_ros.core.errors import FrameError, NopaError
-from nopa_ros.sources.folders.parsing import DEPTH_SUFFIX, Size, numbered_files
+from nopa_ros.sources.folders.parsing import ANY_NUMBERED, File, Size, numbered_files, reading
 from nopa_ros.sources.images import color_from_file, decode_file, file_shape
 
 DepthReader = Callable[[], np.ndarray]  #: gives the depth in the folder's own unit
-ANY_NUMBERED = r".*?(\d+(?:\.\d+)?)\D*"  #: a name whose last number is the frame's
+_COLOR_SUFFIX, _DEPTH_SUFFIX = r"\.(?:jpe?g|png|ppm|bmp|webp|tiff?)", r"\.(?:png|pgm|tiff?|npy)"
 
 
-class ColorImage(Protocol):
-    def read(self, with_pixels: bool) -> tuple[Size, np.ndarray | None]:
-        """Its size and, if wanted, its RGB pixels."""
+class ColorImage(NamedTuple):
+    name: str
+    read: Callable[[bool], tuple[Size, np.ndarray | None]]  #: gives its size and, if they are wanted, its RGB pixels
 
 
-@contextmanager
-def reading(file: Path | zipfile.Path) -> Iterator[bytes]:
-    """Yield a file's bytes. A failure to read or decode them drops the frame, and names the file."""
-    try:
-        yield file.read_bytes()
-    except (OSError, EOFError, ValueError, zipfile.BadZipFile, zlib.error, FrameError) as error:
-        raise FrameError("bad_image", f"{file}: {error}") from error
-
-
-@dataclass(frozen=True)
-class ColorFile:
-    file: Path | zipfile.Path
-
-    def __str__(self) -> str:
-        return str(self.file)
-
-    def read(self, with_pixels: bool) -> tuple[Size, np.ndarray | None]:
-        with reading(self.file) as data:
-            height, width = file_shape(data)
-            return (width, height), color_from_file(data) if with_pixels else None
-
-
-def read_depth(file: Path) -> np.ndarray:
+def read_color(file: File, with_pixels: bool) -> tuple[Size, np.ndarray | None]:
     with reading(file) as data:
-        if file.suffix.lower() != ".npy":
+        height, width = file_shape(data)
+        return (width, height), color_from_file(data) if with_pixels else None
+
+
+def color_files(folder: File, stem: str = ANY_NUMBERED, suffix: str = _COLOR_SUFFIX) -> dict[float, ColorImage]:
+    files = numbered_files(folder, stem + suffix)
+    return {number: ColorImage(str(file), partial(read_color, file)) for number, file in files.items()}
+
+
+def read_depth(file: File) -> np.ndarray:
+    with reading(file) as data:
+        if not file.name.lower().endswith(".npy"):
             return decode_file(data)
         try:
             depth = np.squeeze(np.lib.format.read_array(io.BytesIO(data), allow_pickle=False))
@@ -63,8 +48,8 @@ def read_depth(file: Path) -> np.ndarray:
         return depth
 
 
-def depth_files(folder: Path, pattern: str = ANY_NUMBERED + DEPTH_SUFFIX) -> dict[float, DepthReader]:
-    return {number: partial(read_depth, file) for number, file in numbered_files(folder, pattern).items()}
+def depth_files(folder: Path, stem: str = ANY_NUMBERED) -> dict[float, DepthReader]:
+    return {number: partial(read_depth, file) for number, file in numbered_files(folder, stem + _DEPTH_SUFFIX).items()}
 
 
 def without_doubtful(depth: np.ndarray, confidence: np.ndarray) -> np.ndarray:
@@ -89,7 +74,11 @@ class Video:
         self._capture, self._next_number = cv2.VideoCapture(str(self.path.absolute()), cv2.CAP_FFMPEG), 0
         self._capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 0)  # The depth and the intrinsics are not turned either.
 
-    def rgb(self, number: int) -> np.ndarray:
+    def frame(self, number: int) -> ColorImage:
+        name = f"frame {number} of {self.path}"
+        return ColorImage(name, lambda with_pixels: (self.size, self._rgb(number) if with_pixels else None))
+
+    def _rgb(self, number: int) -> np.ndarray:
         with self._lock:
             if number < self._next_number:
                 self._rewind()
@@ -101,15 +90,3 @@ class Video:
         if not decoded:
             raise FrameError("bad_image", f"frame {number} of {self.path} is corrupt")
         return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
-
-
-@dataclass(frozen=True)
-class VideoFrame:
-    video: Video
-    number: int
-
-    def __str__(self) -> str:
-        return f"frame {self.number} of {self.video.path}"
-
-    def read(self, with_pixels: bool) -> tuple[Size, np.ndarray | None]:
-        return self.video.size, self.video.rgb(self.number) if with_pixels else None

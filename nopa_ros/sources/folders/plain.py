@@ -3,16 +3,8 @@
 from pathlib import Path
 
 from nopa_ros.core.errors import NopaError
-from nopa_ros.sources.folders.parsing import (
-    COLOR_SUFFIX,
-    PoseReader,
-    first_existing,
-    lens_file,
-    numbered_files,
-    pose_files,
-    pose_table,
-)
-from nopa_ros.sources.folders.pictures import ANY_NUMBERED, ColorFile, depth_files
+from nopa_ros.sources.folders.parsing import PoseReader, first_existing, lens_file, pose_files, pose_table
+from nopa_ros.sources.folders.pictures import color_files, depth_files
 from nopa_ros.sources.folders.source import Capture, Shot
 
 _COLOR_FOLDERS = ("color", "colour", "rgb", "images", "image")
@@ -28,7 +20,7 @@ def _poses(folder: Path, numbers: list[float]) -> dict[float, PoseReader]:
     if not path:
         raise NopaError(f"{folder} has no poses; add pose/ with a 4x4 camera-to-world matrix for each image")
     if path.is_dir():
-        return pose_files(path, ANY_NUMBERED + r"\.txt")
+        return pose_files(path)
     if len(table := pose_table(path)) != len(numbers):
         raise NopaError(f"{path} has {len(table)} poses for {len(numbers)} colour images; it needs one for each")
     return dict(zip(numbers, table, strict=True))
@@ -38,7 +30,7 @@ def read_plain(folder: Path) -> Capture | None:
     color_folder, depth_folder = first_existing(folder, _COLOR_FOLDERS), first_existing(folder, _DEPTH_FOLDERS)
     if not (color_folder and depth_folder):
         return None
-    colors, depths = numbered_files(color_folder, ANY_NUMBERED + COLOR_SUFFIX), depth_files(depth_folder)
+    colors, depths = color_files(color_folder), depth_files(depth_folder)
     if not colors:
         raise NopaError(f"{color_folder} has no numbered images, such as 0.jpg")
     poses = _poses(folder, list(colors))
@@ -46,7 +38,7 @@ def read_plain(folder: Path) -> Capture | None:
     depth_lens = first_existing(folder, (name.format("depth") for name in _SCANNET_LENSES))
     lens = lens_file(color_lens or first_existing(folder, _LENSES) or folder / _LENSES[0])
     return Capture(
-        [Shot(ColorFile(file), depths.get(number), poses.get(number), lens) for number, file in colors.items()],
+        [Shot(color, depths.get(number), poses.get(number), lens) for number, color in colors.items()],
         depth_lens=lens_file(depth_lens) if depth_lens else None,
         depth_lens_has_own_file=bool(depth_lens),
         original_sizes=_SCANNET_SIZES if color_lens else (),

@@ -5,18 +5,18 @@ import os
 import zipfile
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import cv2
 import numpy as np
 from pydantic import BaseModel, Field, PositiveInt, ValidationError
 
-from nopa_ros.core.errors import MAX_FILE_BYTES, NopaError
+from nopa_ros.core.errors import NopaError
 from nopa_ros.core.pose import pose_matrix
 from nopa_ros.core.validation import explain
 from nopa_ros.sources.conventions import CAMERA_AXES
-from nopa_ros.sources.folders.parsing import Lens, numbered_files
-from nopa_ros.sources.folders.pictures import ColorFile, DepthReader, reading, without_doubtful
+from nopa_ros.sources.folders.parsing import File, Lens, numbered_files, open_zip, reading
+from nopa_ros.sources.folders.pictures import DepthReader, color_files, without_doubtful
 from nopa_ros.sources.folders.source import Capture, Shot
 
 
@@ -44,7 +44,7 @@ class _Metadata(BaseModel):
         return number / self.fps if self.fps else None
 
 
-def _unpack(file: Path | zipfile.Path, dtype: str, metadata: _Metadata) -> np.ndarray:
+def _unpack(file: File, dtype: str, metadata: _Metadata) -> np.ndarray:
     import lzfse
 
     with reading(file) as data:
@@ -56,12 +56,12 @@ def _unpack(file: Path | zipfile.Path, dtype: str, metadata: _Metadata) -> np.nd
         return pixels.reshape(-1, metadata.dw or round(math.sqrt(pixels.size * metadata.w / metadata.h)))
 
 
-def _packed_depth(file: Path | zipfile.Path, confidence: Path | zipfile.Path | None, metadata: _Metadata) -> np.ndarray:
+def _packed_depth(file: File, confidence: File | None, metadata: _Metadata) -> np.ndarray:
     depth_m = _unpack(file, "<f4", metadata)
     return without_doubtful(depth_m, _unpack(confidence, "u1", metadata)) if confidence else depth_m.copy()
 
 
-def _exr_depth(file: Path | zipfile.Path) -> np.ndarray:
+def _exr_depth(file: File) -> np.ndarray:
     os.environ.setdefault("OPENCV_IO_ENABLE_OPENEXR", "1")  # OpenCV reads no EXR without it.
     with reading(file) as data:
         try:
@@ -73,21 +73,9 @@ def _exr_depth(file: Path | zipfile.Path) -> np.ndarray:
     return np.ascontiguousarray(pixels[..., 2] if pixels.ndim == 3 else pixels)  # The red channel holds the depth.
 
 
-def _root(path: Path) -> Any:
-    """The folder itself, or a view of a zip file that behaves as one."""
-    if path.suffix.lower() != ".r3d" or path.is_dir():
-        return path
-    try:
-        archive = zipfile.ZipFile(path)
-    except zipfile.BadZipFile as error:
-        raise NopaError(f"{path} is not a complete Record3D file") from error
-    if any(member.file_size > MAX_FILE_BYTES for member in archive.infolist()):
-        raise NopaError(f"{path} holds a file larger than the limit of {MAX_FILE_BYTES >> 30} GB")
-    return zipfile.Path(archive)
-
-
 def read_record3d(path: Path) -> Capture | None:
-    root = _root(path)
+    is_zipped = path.suffix.lower() == ".r3d" and not path.is_dir()
+    root: File = zipfile.Path(open_zip(path, "Record3D")) if is_zipped else path
     packed = (root / "rgbd").is_dir()
     file = next((root / name for name in ("metadata", "metadata.json") if (root / name).exists()), None)
     exr_files = numbered_files(root / "depth", r"(\d+)\.exr")
@@ -105,12 +93,12 @@ def read_record3d(path: Path) -> Capture | None:
         depths[number] = partial(_packed_depth, depth, confidences.get(number), metadata)
     shots = [
         Shot(
-            ColorFile(color),
+            color,
             depths.get(number),
             partial(metadata.pose, int(number)) if number < len(metadata.poses) else None,
             partial(metadata.lens, int(number)),
             metadata.time_s(int(number)),
         )
-        for number, color in numbered_files(root / ("rgbd" if packed else "rgb"), r"(\d+)\.jpe?g").items()
+        for number, color in color_files(root / ("rgbd" if packed else "rgb"), r"(\d+)", r"\.jpe?g").items()
     ]
-    return Capture(shots, world="arkit", original_sizes=[(metadata.w, metadata.h)], is_one_stream=path.is_file())
+    return Capture(shots, world="arkit", original_sizes=[(metadata.w, metadata.h)], is_one_stream=is_zipped)

@@ -7,15 +7,8 @@ from pydantic import BaseModel, PositiveFloat, PositiveInt, ValidationError
 from nopa_ros.core.errors import MAX_SETTINGS_BYTES, NopaError
 from nopa_ros.core.files import read_text
 from nopa_ros.core.validation import explain
-from nopa_ros.sources.folders.parsing import (
-    COLOR_SUFFIX,
-    DEPTH_SUFFIX,
-    Lens,
-    first_existing,
-    numbered_files,
-    pose_table,
-)
-from nopa_ros.sources.folders.pictures import ColorFile, depth_files
+from nopa_ros.sources.folders.parsing import Lens, first_existing, pose_table
+from nopa_ros.sources.folders.pictures import color_files, depth_files
 from nopa_ros.sources.folders.source import Capture, Shot
 
 
@@ -37,10 +30,10 @@ _PUBLISHED = _Camera(w=1200, h=680, fx=600, fy=600, cx=599.5, cy=339.5)
 
 
 def read_replica(folder: Path) -> Capture | None:
-    colors = numbered_files(folder / "results", r"frame(\d+)" + COLOR_SUFFIX)
+    colors = color_files(folder / "results", r"frame(\d+)")
     if not colors:
         return None
-    depths = depth_files(folder / "results", r"depth(\d+)" + DEPTH_SUFFIX)
+    depths = depth_files(folder / "results", r"depth(\d+)")
     poses = dict(enumerate(pose_table(folder / "traj.txt")))
     if len(poses) == len(colors):  # Whoever thinned out the images has thinned out the poses too.
         poses = dict(zip(map(int, colors), poses.values(), strict=True))
@@ -50,8 +43,5 @@ def read_replica(folder: Path) -> Capture | None:
     except ValidationError as error:
         raise NopaError(f"{file}: {explain(error)}") from error
     lens = Lens(camera.fx, camera.fy, camera.cx, camera.cy)
-    return Capture(
-        [Shot(ColorFile(color), depths.get(n), poses.get(int(n)), lambda: lens) for n, color in colors.items()],
-        depth_scale=1 / camera.scale,
-        original_sizes=[(camera.w, camera.h)],
-    )
+    shots = [Shot(color, depths.get(number), poses.get(int(number)), lambda: lens) for number, color in colors.items()]
+    return Capture(shots, depth_scale=1 / camera.scale, original_sizes=[(camera.w, camera.h)])

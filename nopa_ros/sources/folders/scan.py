@@ -2,28 +2,26 @@
 
 import re
 import zipfile
-import zlib
-from collections.abc import Callable, Generator, Iterator
-from contextlib import suppress
+from collections.abc import Generator, Iterator
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
 from nopa_ros.config import Config
 from nopa_ros.core.camera import Camera
-from nopa_ros.core.errors import MAX_FILE_BYTES, FrameError, NopaError
+from nopa_ros.core.errors import FrameError, NopaError
 from nopa_ros.core.frame import Frame, untimed_stamp_ns
 from nopa_ros.core.pose import level_frame
 from nopa_ros.sources.base import FrameLoader, PassedOver, Source
 from nopa_ros.sources.conventions import optical_pose
-from nopa_ros.sources.folders.parsing import Lens, parse_pose
-from nopa_ros.sources.images import color_from_file, decode_file, depth_in_metres
+from nopa_ros.sources.folders.parsing import File, Lens, open_zip, read_pose, reading
+from nopa_ros.sources.folders.pictures import read_color, read_depth
+from nopa_ros.sources.images import depth_in_metres
 from nopa_ros.sources.selection import Selector, Undecoded
-from nopa_ros.sources.upright import turned_clockwise
+from nopa_ros.sources.upright import turned_clockwise, usual_down
 
-T = TypeVar("T")
+_POSE_SAMPLES = 20  #: poses that are read to find whether the images are upright
 
 
 def find_sequence(path: Path) -> Path | None:
@@ -32,6 +30,15 @@ def find_sequence(path: Path) -> Path | None:
         if (folder / "_info.txt").is_file():
             return folder
     return next((file for file in (path / "sequence.zip", path) if file.suffix == ".zip" and file.is_file()), None)
+
+
+def _files(sequence: Path) -> dict[str, File]:
+    """By name. Rendered depth or SLAM poses may lie in a folder beside a zip file."""
+    if sequence.is_dir():
+        return {file.name: file for file in sequence.iterdir()}
+    archive, extras = open_zip(sequence, "zip"), sequence.with_suffix("")
+    zipped = {Path(name).name: zipfile.Path(archive, name) for name in archive.namelist()}
+    return {**zipped, **(_files(extras) if extras.is_dir() else {})}
 
 
 def _parse_info(data: bytes) -> tuple[Camera, Camera, float]:
@@ -54,10 +61,11 @@ def _parse_info(data: bytes) -> tuple[Camera, Camera, float]:
 class ScanSource(Source):
     def __init__(self, sequence: Path, config: Config) -> None:
         super().__init__()
-        self._sequence, self._files, self._config = sequence, self._list(sequence), config.camera
+        self._sequence, self._files, self._config = sequence, _files(sequence), config.camera
         self.is_one_stream = sequence.is_file()
         self._pose_suffix = ".slam.pose.txt" if config.camera.poses == "slam" else ".pose.txt"
-        self._camera, self._depth_camera, scale = self._read("_info.txt", _parse_info, "bad_info")
+        with reading(self._file("_info.txt", "bad_info"), "bad_info") as data:
+            self._camera, self._depth_camera, scale = _parse_info(data)
         if config.camera.intrinsics:
             camera = Camera(self._camera.width, self._camera.height, *Lens(*config.camera.intrinsics))
             self._depth_camera = camera if self._depth_camera == self._camera else self._depth_camera
@@ -75,40 +83,18 @@ class ScanSource(Source):
             config.camera.sideways == "auto" and self.dataset == "3RScan" and not self._upright(config.up_axis)
         )
 
-    @staticmethod
-    def _list(sequence: Path) -> dict[str, Callable[[], bytes]]:
-        if sequence.is_dir():
-            return {file.name: file.read_bytes for file in sequence.iterdir()}
-        try:
-            archive = zipfile.ZipFile(sequence)
-        except zipfile.BadZipFile as error:
-            raise NopaError(f"{sequence} is not a complete zip file") from error
-        members = [member for member in archive.infolist() if member.file_size <= MAX_FILE_BYTES]
-        files: dict[str, Callable[[], bytes]] = {Path(m.filename).name: partial(archive.read, m) for m in members}
-        if (extras := sequence.with_suffix("")).is_dir():  # rendered depth or SLAM poses beside the zip
-            files |= ScanSource._list(extras)
-        return files
-
-    def _read(self, name: str, parse: Callable[[bytes], T], cause: str) -> T:
+    def _file(self, name: str, cause: str = "bad_image") -> File:
         if name not in self._files:
             raise FrameError(cause, f"{self._sequence} lacks {name}")
-        try:
-            return parse(self._files[name]())
-        except (OSError, ValueError, zipfile.BadZipFile, zlib.error, FrameError) as error:
-            raise FrameError(cause, f"{self._sequence / name}: {error}") from error
+        return self._files[name]
 
     def _pose(self, stem: str) -> np.ndarray:
-        name = stem + self._pose_suffix
-        return optical_pose(parse_pose(self._read(name, bytes, "bad_pose"), str(self._sequence / name)), self._config)
+        return optical_pose(read_pose(self._file(stem + self._pose_suffix, "bad_pose")), self._config)
 
     def _upright(self, up_axis: str) -> bool:
         """Whether the poses show that the images' rows already run down."""
-        downs = []
-        for stem in self.stems[:: max(1, self.length // 20)]:
-            with suppress(FrameError):
-                rotation = self._pose(stem)[:3, :3]
-                downs.append(-level_frame(up_axis)[:, 2] @ rotation)
-        x_down, y_down, _ = np.mean(downs or [np.zeros(3)], axis=0)
+        poses = [partial(self._pose, stem) for stem in self.stems]
+        x_down, y_down, _ = usual_down(poses, level_frame(up_axis)[:, 2], _POSE_SAMPLES)
         return bool(y_down > max(0.5, x_down))
 
     def selected(
@@ -126,13 +112,13 @@ class ScanSource(Source):
 
     def _decode(self, index: int, pose: np.ndarray, color: bool) -> Frame:
         stem, camera, depth_camera = self.stems[index], self._camera, self._depth_camera
-        rgb = self._read(f"{stem}.color.jpg", color_from_file, "bad_image") if color else None
+        rgb = read_color(self._file(f"{stem}.color.jpg"), True)[1] if color else None
         if (rendered := f"{stem}.rendered.depth.png") in self._files:
-            raw, depth_camera = self._read(rendered, decode_file, "bad_image"), camera
+            raw, depth_camera = read_depth(self._file(rendered)), camera
             if raw.shape == (camera.width, camera.height):  # 3RScan's renderer saves it already turned
                 raw = np.rot90(raw)
         else:
-            raw = self._read(f"{stem}.depth.pgm", decode_file, "bad_image")
+            raw = read_depth(self._file(f"{stem}.depth.pgm"))
         depth_m = depth_in_metres(np.ascontiguousarray(raw), self._scale)
         frame = Frame(index, untimed_stamp_ns(index), rgb, depth_m, camera, depth_camera, pose)
         return turned_clockwise(frame) if self._sideways else frame

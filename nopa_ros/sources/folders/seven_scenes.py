@@ -2,16 +2,8 @@
 
 from pathlib import Path
 
-from nopa_ros.sources.folders.parsing import (
-    COLOR_SUFFIX,
-    DEPTH_SUFFIX,
-    Lens,
-    first_existing,
-    lens_file,
-    numbered_files,
-    pose_files,
-)
-from nopa_ros.sources.folders.pictures import ColorFile, depth_files
+from nopa_ros.sources.folders.parsing import Lens, first_existing, lens_file, pose_files
+from nopa_ros.sources.folders.pictures import color_files, depth_files
 from nopa_ros.sources.folders.source import Capture, Shot
 
 _STEM = r"frame[-_](\d+)"
@@ -20,18 +12,15 @@ _KINECT_DEPTH, _KINECT_COLOR = Lens(585, 585, 320, 240), Lens(525, 525, 320, 240
 
 
 def read_seven_scenes(folder: Path) -> Capture | None:
-    colors = numbered_files(folder, _STEM + r"\.color" + COLOR_SUFFIX)
+    colors = color_files(folder, _STEM + r"\.color")
     if not colors:
         return None
-    depths, poses = depth_files(folder, _STEM + r"\.depth" + DEPTH_SUFFIX), pose_files(folder, _STEM + r"\.pose\.txt")
+    depths, poses = depth_files(folder, _STEM + r"\.depth"), pose_files(folder, _STEM + r"\.pose")
     file = first_existing(folder, ("camera-intrinsics.txt", "intrinsics.txt", "../camera-intrinsics.txt"))
     depth_lens = lens_file(file) if file else lambda: _KINECT_DEPTH
 
     def lens() -> Lens:
         return _KINECT_COLOR if depth_lens() == _KINECT_DEPTH else depth_lens()
 
-    return Capture(
-        [Shot(ColorFile(color), depths.get(number), poses.get(number), lens) for number, color in colors.items()],
-        depth_lens=depth_lens,
-        original_sizes=[(640, 480)],
-    )
+    shots = [Shot(color, depths.get(number), poses.get(number), lens) for number, color in colors.items()]
+    return Capture(shots, depth_lens=depth_lens, original_sizes=[(640, 480)])

@@ -20,7 +20,7 @@ from nopa_ros.sources.folders.parsing import Lens, PoseReader, Size, same_shape
 from nopa_ros.sources.folders.pictures import ColorImage, DepthReader
 from nopa_ros.sources.images import depth_in_metres
 from nopa_ros.sources.selection import Undecoded
-from nopa_ros.sources.upright import quarter_turns_to_upright, turn_onto, turned_clockwise
+from nopa_ros.sources.upright import quarter_turns_to_upright, turn_onto, turned_clockwise, usual_down
 
 _POSE_SAMPLES = 200  #: poses that are read to find the up direction
 _SAME_VIEW_TOLERANCE = 0.02
@@ -64,27 +64,18 @@ class FolderSource(Source):
         if not config.camera.intrinsics:
             capture.shots[0].lens()  # A lens that cannot be read is reported before any work.
         self._world_T_stored, self._quarter_turns = np.eye(4), int(config.camera.sideways == "on")
-        if capture.world == "arkit" and len(rotations := self._sample_rotations()):
-            self._stand_upright(rotations, config)
-
-    def _sample_rotations(self) -> np.ndarray:
-        rotations = []
-        for shot in self._capture.shots[:: max(1, self.length // _POSE_SAMPLES)]:
-            with suppress(FrameError):
-                rotations.append(self._pose(shot)[:3, :3])
-        return np.array(rotations)
-
-    def _stand_upright(self, rotations: np.ndarray, config: Config) -> None:
-        self._world_T_stored = turn_onto(_ARKIT_UP, level_frame(config.up_axis)[:, 2])
-        if config.camera.sideways == "auto":
-            self._quarter_turns = quarter_turns_to_upright(rotations, _ARKIT_UP)
+        if capture.world == "arkit":
+            self._world_T_stored = turn_onto(_ARKIT_UP, level_frame(config.up_axis)[:, 2])
+            if config.camera.sideways == "auto":
+                poses = [partial(self._pose, shot) for shot in capture.shots]
+                self._quarter_turns = quarter_turns_to_upright(usual_down(poses, _ARKIT_UP, _POSE_SAMPLES))
 
     def loaders(self) -> Iterator[FrameLoader]:
         return (partial(self._load, index) for index in range(0, self.length, self._config.every))
 
     def _pose(self, shot: Shot) -> np.ndarray:
         if not shot.pose:
-            raise FrameError("bad_pose", f"{shot.color} has no pose")
+            raise FrameError("bad_pose", f"{shot.color.name} has no pose")
         return optical_pose(shot.pose(), self._config)
 
     def _stamp_ns(self, index: int) -> int:
@@ -109,7 +100,7 @@ class FolderSource(Source):
         if not (depth_camera or same_shape(size, depth_size)):
             raise FrameError(
                 "calibration_size",
-                "{} is {}x{} and its depth {}x{}, which is another shape; ".format(shot.color, *size, *depth_size)
+                "{} is {}x{} and its depth {}x{}, which is another shape; ".format(shot.color.name, *size, *depth_size)
                 + "give the depth its own intrinsics, in intrinsic/intrinsic_depth.txt",
             )
         return camera, depth_camera or camera.fitted_to(*depth_size)
@@ -118,7 +109,7 @@ class FolderSource(Source):
         shot = self._capture.shots[index]
         pose = self._world_T_stored @ self._pose(shot)
         if not shot.depth:
-            raise FrameError("unpaired", f"{shot.color} has no depth image")
+            raise FrameError("unpaired", f"{shot.color.name} has no depth image")
         return Undecoded(self._stamp_ns(index), pose, partial(self._decode, index, pose, shot.depth))
 
     def _decode(self, index: int, pose: np.ndarray, read_depth: DepthReader, with_color: bool) -> Frame:

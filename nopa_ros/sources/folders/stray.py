@@ -10,7 +10,7 @@ from nopa_ros.core.errors import NopaError
 from nopa_ros.core.files import content_lines, read_text
 from nopa_ros.core.pose import pose_matrix
 from nopa_ros.sources.folders.parsing import Lens, lens_file
-from nopa_ros.sources.folders.pictures import DepthReader, Video, VideoFrame, depth_files, without_doubtful
+from nopa_ros.sources.folders.pictures import DepthReader, Video, depth_files, without_doubtful
 from nopa_ros.sources.folders.source import Capture, Shot
 
 _POSE_COLUMNS = ["x", "y", "z", "qx", "qy", "qz", "qw"]
@@ -57,5 +57,5 @@ def read_stray(folder: Path) -> Capture | None:
             depth = partial(_confident, depth, confidences[number])
         lens = partial(Lens, *(row[name] for name in Lens._fields)) if row.keys() >= set(Lens._fields) else last_lens
         read_pose = partial(pose_matrix, pose[:3], pose[3:])
-        shots.append(Shot(VideoFrame(video, number), depth, read_pose, lens, row.get("timestamp")))
+        shots.append(Shot(video.frame(number), depth, read_pose, lens, row.get("timestamp")))
     return Capture(shots, depth_scale=0.001, world="arkit", original_sizes=[_VIDEO_SIZE], is_one_stream=True)

@@ -18,7 +18,7 @@ from nopa_ros.core.frame import Frame
 from nopa_ros.core.pose import pose_matrix
 from nopa_ros.sources.base import FrameLoader, Source
 from nopa_ros.sources.conventions import optical_pose
-from nopa_ros.sources.folders.pictures import ColorFile, read_depth
+from nopa_ros.sources.folders.pictures import read_color, read_depth
 from nopa_ros.sources.images import depth_in_metres
 from nopa_ros.sources.pairing import pair_by_stamp
 from nopa_ros.sources.selection import Undecoded
@@ -100,10 +100,8 @@ class TumSource(Source):
         depth_m = depth_in_metres(raw, self._config.depth_scale or (_DEPTH_SCALE if raw.dtype.kind != "f" else 0))
         if not self._config.intrinsics and depth_m.shape != (480, 640):
             raise FrameError("uncalibrated", "the images are not a Kinect's 640x480; set camera.intrinsics=fx,fy,cx,cy")
-        size = depth_size = depth_m.shape[1], depth_m.shape[0]
-        rgb = None
-        if color or self._config.intrinsics:
-            size, rgb = ColorFile(self._file(color_name)).read(color)
+        depth_size, needs_file = (depth_m.shape[1], depth_m.shape[0]), color or self._config.intrinsics
+        size, rgb = read_color(self._file(color_name), color) if needs_file else (depth_size, None)
         fx, fy, cx, cy = self._config.intrinsics or self._assumed
         camera = Camera(*(size if self._config.intrinsics else depth_size), fx, fy, cx, cy)
         return Frame(index, stamp_ns, rgb, depth_m, camera, camera.fitted_to(*depth_size), pose)
