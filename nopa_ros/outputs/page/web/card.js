@@ -1,6 +1,6 @@
 // The card of the pinned object.
 
-import { counted, element, find, photo, swatch } from "page/dom.js";
+import { counted, element, find, photo, title } from "page/dom.js";
 import { storeyName, storeys } from "page/graph.js";
 import { addressOf, change, follow, state } from "page/state.js";
 
@@ -81,11 +81,7 @@ export class Card {
     document.body.classList.toggle("has-card", Boolean(item));
     if (item) {
       const parts = [photo(item, `Photo of the ${item.label.name}`), facts(item), relationList(item, onChoose)];
-      find("card-title").replaceChildren(
-        swatch(item.label.color),
-        ` ${item.label.name} `,
-        element("small", {}, `#${item.id}`),
-      );
+      find("card-title").replaceChildren(...title(item));
       find("card-body").replaceChildren(...parts.filter(Boolean));
       this.#box.scrollTop = 0;
     }

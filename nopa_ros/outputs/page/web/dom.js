@@ -15,6 +15,8 @@ export const shape = (tag, attributes, ...children) =>
 
 export const colored = (color) => `--color: ${color}`;
 export const swatch = (color) => element("span", { class: "swatch", style: colored(color) });
+/** The nodes that name an object: its colour, its label and its id. */
+export const title = ({ label, id }) => [swatch(label.color), ` ${label.name} `, element("small", {}, `#${id}`)];
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
 /** The object's photo, if it has one. A damaged one removes itself. */

@@ -1,6 +1,6 @@
 // The objects by room. Only the rows near the window exist, so that the list is as quick with 10,000 as with 50.
 
-import { colored, counted, element, find, photo, swatch } from "page/dom.js";
+import { colored, counted, element, find, photo, swatch, title } from "page/dom.js";
 import { filtered } from "page/filters.js";
 import { objects, rooms, storeyName, storeys } from "page/graph.js";
 import { follow, state } from "page/state.js";
@@ -43,6 +43,7 @@ function rowElement({ item, position }, total) {
   const detail = held
     ? `${held.predicate} ${held.object.label.name}`
     : `${item.size.map((side) => side.toFixed(1)).join(" × ")} m`;
+  const name = element("div", { class: "name" }, ...title(item));
   const score = item.score.toFixed(2);
   return element(
     "div",
@@ -55,18 +56,7 @@ function rowElement({ item, position }, total) {
       "aria-setsize": total,
     },
     HAS_PHOTOS && element("div", { class: "thumbnail", style: colored(item.label.color) }, photo(item, "")),
-    element(
-      "div",
-      { class: "words" },
-      element(
-        "div",
-        { class: "name" },
-        swatch(item.label.color),
-        ` ${item.label.name} `,
-        element("small", {}, `#${item.id}`),
-      ),
-      element("div", { class: "detail" }, detail),
-    ),
+    element("div", { class: "words" }, name, element("div", { class: "detail" }, detail)),
     element("span", { class: "score", title: "Score" }, score),
   );
 }

@@ -83,22 +83,16 @@ export class Solids {
     const edges = { ...boxes, mostIndices: boxEdges.length * objects.length };
     const centers = verticesOf(new Float32Array(objects.flatMap((item) => item.center.toArray())), () => 1);
     const cloud = verticesOf(points, (item) => item.pointCount);
+    const dots = (layer, vertices, options) =>
+      new Batch(layer, Points, PointsMaterial, vertices, { sizeAttenuation: false, ...options });
     this.#batches = {
       faces: new Batch("faces", Mesh, MeshBasicMaterial, faces, { opacity: 0.2 }),
       edges: new Batch("edges", LineSegments, LineBasicMaterial, edges, {}),
-      points: new Batch("points", Points, PointsMaterial, cloud, { sizeAttenuation: false, opacity: 0.9 }),
-      dots: new Batch("points", Points, PointsMaterial, centers, { sizeAttenuation: false, size: DOT_PX }),
+      points: dots("points", cloud, { opacity: 0.9 }),
+      dots: dots("points", centers, { size: DOT_PX }),
       dimmedEdges: new Batch("dimmed", LineSegments, LineBasicMaterial, edges, { color: DIMMED_COLOR }),
-      dimmedPoints: new Batch("dimmed", Points, PointsMaterial, cloud, {
-        sizeAttenuation: false,
-        size: 1.5,
-        color: DIMMED_COLOR,
-      }),
-      dimmedDots: new Batch("dimmed", Points, PointsMaterial, centers, {
-        sizeAttenuation: false,
-        size: 2,
-        color: DIMMED_COLOR,
-      }),
+      dimmedPoints: dots("dimmed", cloud, { size: 1.5, color: DIMMED_COLOR }),
+      dimmedDots: dots("dimmed", centers, { size: 2, color: DIMMED_COLOR }),
     };
     this.group.add(...Object.values(this.#batches).map((batch) => batch.drawing));
   }
