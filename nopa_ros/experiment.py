@@ -102,16 +102,10 @@ def plan(dataset: Dataset, split: str, folder: Path, config: Config, cache: Path
             earlier = dict(json.loads(read_text(record))) if record.exists() else {}
         if changed := [name for name in settings if earlier.get(name) != settings[name]]:
             raise NopaError(f"{folder} holds graphs made with another {', '.join(changed[:3])}; choose a new folder")
-    truth_2d = dataset.oracle(split) if oracle else None
+    truth_2d = dataset.oracle(split) if oracle else dict.fromkeys(scans)
     write_file(record, json.dumps(settings, indent=1))
     return [
-        Task(
-            dataset.scan_path(scan).absolute(),
-            output,
-            config,
-            cache.absolute(),
-            None if truth_2d is None else truth_2d[scan],
-        )
+        Task(dataset.scan_path(scan).absolute(), output, config, cache.absolute(), truth_2d[scan])
         for scan in scans
         if not (output := folder / f"{scan}.json").exists()
     ]

@@ -17,14 +17,13 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
-    from nopa_ros.graphs import open_graph
+    from nopa_ros.graphs import load_graph
     from nopa_ros.questions.goals import DEFAULT_RADIUS_M, goal
-    from nopa_ros.questions.text import printable
 
-    graph = open_graph(args.graph, {"floors"})
+    graph = load_graph(args.graph, {"floors"})
     pose = goal(graph, args.id, DEFAULT_RADIUS_M if args.radius is None else args.radius, args.start)
     if args.json:
         print(json.dumps({name: [round(value, 6) + 0.0 for value in part] for name, part in pose._asdict().items()}))
     else:
         position, orientation = (", ".join(f"{value:.3f}" for value in part) for part in pose)
-        print(printable(f"position ({position}), orientation ({orientation}), in the frame {graph.frame_id!r}"))
+        print(f"position ({position}), orientation ({orientation}), in the frame {graph.frame_id!r}")

@@ -29,9 +29,8 @@ def assignment(text: str) -> tuple[str, str]:
 def add_settings(parser: argparse.ArgumentParser, *shortcuts: str) -> None:
     """All the shortcuts, unless some are named."""
     group = parser.add_argument_group("settings (`nopa settings` explains each)")
-    for name in shortcuts or _SHORTCUTS:
-        if name:
-            group.add_argument(f"--{name}", metavar=_SHORTCUTS[name], help=_SETTING_OF.get(name))
+    for name in filter(None, shortcuts or _SHORTCUTS):
+        group.add_argument(f"--{name}", metavar=_SHORTCUTS[name], help=_SETTING_OF.get(name))
     group.add_argument("--config", type=Path, metavar="FILE.yaml", help="settings in YAML, or a ROS parameter file")
     group.add_argument("--set", type=assignment, action="append", default=[], metavar="KEY=VALUE", help="one setting")
 

@@ -4,6 +4,7 @@ import argparse
 import json
 
 from nopa_ros.cli.options import add_graph
+from nopa_ros.core.printing import printable
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,17 +15,16 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> None:
     from tabulate import tabulate
 
-    from nopa_ros.graphs import open_graph
+    from nopa_ros.graphs import load_graph
     from nopa_ros.questions.answers import room_answers
     from nopa_ros.questions.room_names import why_no_rooms
-    from nopa_ros.questions.text import printable
 
-    graph = open_graph(args.graph, details=())
+    graph = load_graph(args.graph, details=())
     rooms = room_answers(graph)
     if args.json:
         print(json.dumps(rooms))
     elif not rooms:
-        print(printable(f"Nothing found: {why_no_rooms(graph)}"))
+        print(f"Nothing found: {why_no_rooms(graph)}")
     else:
         rows = [
             {

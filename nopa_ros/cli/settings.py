@@ -5,9 +5,18 @@ import json
 import textwrap
 from typing import Any, get_args
 
-_INTRODUCTION = """Written by `nopa settings --markdown`. Give a setting as `--set NAME=VALUE`, as the launch argument
+_TABLE_HEAD = """# Settings
+
+Written by `nopa settings --markdown`. Give a setting as `--set NAME=VALUE`, as the launch argument
 `NAME:=VALUE`, or in a YAML file (`--config`, `params_file:=`) like [config/nopa.yaml](../config/nopa.yaml). These
-override the file, which overrides the preset. `ros2 param set` changes the live ones on the node that lists them."""
+override the file, which overrides the preset. `ros2 param set` changes the live ones on the node that lists them.
+
+| Setting | Default | Allowed | Live | Meaning |
+|---|---|---|---|---|"""
+_FILE_HEAD = """# Written by `nopa settings`. Uncomment what you change, and pass the file as params_file:= or --config.
+/**:
+  ros__parameters:
+    preset: default"""
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,19 +33,7 @@ def _allowed(info: Any) -> str:
 def render(markdown: bool) -> str:
     from nopa_ros.config import LIVE_SETTINGS, SETTINGS
 
-    lines = [
-        "# Settings",
-        "",
-        _INTRODUCTION,
-        "",
-        "| Setting | Default | Allowed | Live | Meaning |",
-        "|---|---|---|---|---|",
-    ]
-    if not markdown:
-        lines = [
-            "# Written by `nopa settings`. Uncomment what you change, and pass the file as params_file:= or --config."
-        ]
-        lines += ["/**:", "  ros__parameters:", "    preset: default"]
+    lines = [_TABLE_HEAD if markdown else _FILE_HEAD]
     for name, info in SETTINGS.items():
         default = json.dumps(",".join(info.default) if isinstance(info.default, tuple) else info.default)
         if markdown:

@@ -16,14 +16,19 @@ MAX_DRIFT = 0.15  #: Odometry errs by no more than this share of the way.
 JUMP_M = 0.2  #: A correction that moves objects by more than this at once is a loop closure or a relocalisation.
 
 
+def rigid(rotation: np.ndarray, translation: Sequence[float] | np.ndarray = (0, 0, 0)) -> np.ndarray:
+    """From a 3x3 rotation."""
+    pose = np.eye(4)
+    pose[:3, :3], pose[:3, 3] = rotation, translation
+    return pose
+
+
 def pose_matrix(translation: Sequence[float] | np.ndarray, quaternion_xyzw: Sequence[float] | np.ndarray) -> np.ndarray:
     from scipy.spatial.transform import Rotation
 
     if not (np.isfinite(translation).all() and 0.5 < np.linalg.norm(quaternion_xyzw) < 2):
         raise FrameError("bad_pose", f"not a pose: position {translation}, quaternion {quaternion_xyzw}")
-    pose = np.eye(4)
-    pose[:3, :3], pose[:3, 3] = Rotation.from_quat(quaternion_xyzw).as_matrix(), translation
-    return pose
+    return rigid(Rotation.from_quat(quaternion_xyzw).as_matrix(), translation)
 
 
 def pose_parts(pose: np.ndarray) -> tuple[list[float], list[float]]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
 
 import cv2
 import numpy as np
@@ -10,8 +9,8 @@ from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
 from nopa_ros.core.graph import Box
+from nopa_ros.outputs.drawing import UNIT_CORNERS
 
-_CORNERS = np.array(list(product((-0.5, 0.5), repeat=3)))
 _FOOTPRINT = np.array([-1 - 1j, 1 - 1j, 1 + 1j, -1 + 1j]) / 2  # A point of the floor is a complex number, x + iy.
 
 
@@ -26,7 +25,7 @@ class UprightBoxes:
         """The smallest upright box round each of `boxes`, in the level frame."""
         rows = np.zeros((len(boxes), 7))
         for row, box in zip(rows, boxes, strict=True):
-            offsets = Rotation.from_quat(box.orientation).apply(_CORNERS * box.size) @ level_T_world[:3, :3].T
+            offsets = Rotation.from_quat(box.orientation).apply(UNIT_CORNERS * box.size) @ level_T_world[:3, :3].T
             _, sides, degrees = cv2.minAreaRect(offsets[:, :2].astype(np.float32))
             row[:] = *(level_T_world @ (*box.center, 1))[:3], *sides, np.ptp(offsets[:, 2]), np.radians(degrees)
         return UprightBoxes(rows[:, :3], rows[:, 3:6], rows[:, 6])

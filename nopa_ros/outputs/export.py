@@ -41,18 +41,11 @@ def to_networkx(graph: SceneGraph) -> "networkx.DiGraph[int]":
 
 
 def _point_cloud(graph: SceneGraph) -> PlyData:
-    fields = [
-        *((axis, "f8") for axis in "xyz"),
-        *((name, "u1") for name in ("red", "green", "blue")),
-        ("object_id", "i4"),
-        ("room_id", "i4"),
-    ]
     points, colors, ids = colored_points(graph.objects)
     rooms = [_NO_ROOM if item.room is None else item.room for item in graph.objects]
     room_ids = np.repeat(rooms, np.array([len(item.particles) for item in graph.objects], int))
-    vertices = np.empty(len(points), fields)
-    for (name, _), column in zip(fields, (*points.T, *colors.T, ids, room_ids), strict=True):
-        vertices[name] = column
+    columns = [*points.T.astype(np.float64), *colors.T, ids.astype(np.int32), room_ids.astype(np.int32)]
+    vertices = np.rec.fromarrays(columns, names="x,y,z,red,green,blue,object_id,room_id")  # type: ignore[call-overload]
     return PlyData([PlyElement.describe(vertices, "vertex")])
 
 

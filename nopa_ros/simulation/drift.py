@@ -7,13 +7,12 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from nopa_ros.core.frame import Frame, SlamPath
+from nopa_ros.core.pose import rigid
 
 
 def planar(x_m: float = 0.0, y_m: float = 0.0, degrees: float = 0.0) -> np.ndarray:
     """A turn about z, and then a shift."""
-    pose = np.eye(4)
-    pose[:3, :3], pose[:2, 3] = Rotation.from_euler("z", degrees, degrees=True).as_matrix(), (x_m, y_m)
-    return pose
+    return rigid(Rotation.from_euler("z", degrees, degrees=True).as_matrix(), (x_m, y_m, 0))
 
 
 @dataclass(frozen=True)
@@ -40,10 +39,9 @@ class Odometry:
             if index in self.unnoticed:
                 turn = Rotation.from_matrix(now[:3, :3] @ before[:3, :3].T).as_euler("ZYX", degrees=True)
                 step, degrees = step * (0, 0, 1), -turn[0]
-            odom_R_world, pose = poses[-1][:3, :3] @ before[:3, :3].T, np.eye(4)
-            pose[:3, :3] = planar(degrees=degrees)[:3, :3] @ odom_R_world @ now[:3, :3]
-            pose[:3, 3] = poses[-1][:3, 3] + odom_R_world @ step * (1 + self.scale) + (0, 0, share * self.climb_m)
-            poses.append(pose)
+            odom_R_world = poses[-1][:3, :3] @ before[:3, :3].T
+            position = poses[-1][:3, 3] + odom_R_world @ step * (1 + self.scale) + (0, 0, share * self.climb_m)
+            poses.append(rigid(planar(degrees=degrees)[:3, :3] @ odom_R_world @ now[:3, :3], position))
         return np.array(poses)
 
 

@@ -18,7 +18,7 @@ from nopa_ros.simulation.sensor import NO_JITTER, Jitter, Sensor
 
 def room_truth(room: Place) -> Truth:
     labels = {key: item.label for key, item in room.items.items() if item.label in THINGS}
-    surfaces = {key: np.vstack([solid.surface(0.025) for solid in room.items[key].solids()]) for key in labels}
+    surfaces = {key: np.vstack([solid.surface(0.025) for solid in room.items[key].solids]) for key in labels}
     ids = np.concatenate([np.full(len(points), key) for key, points in surfaces.items()])
     relations = [relation for relation in room.relations if labels.keys() >= set(relation[:2])]
     return Truth(labels, relations, np.vstack(list(surfaces.values())), ids)
@@ -47,11 +47,8 @@ def _write_scan(folder: Path, sensor: Sensor, frames: int) -> Truth:
             depth, ids = sensor.render(pose)
             frame = sensor.sense(index, pose, depth, ids)
             assert frame.color is not None
-            images = {
-                ".color.jpg": frame.color[..., ::-1],
-                ".depth.pgm": np.rint(frame.depth_m * 1000).astype(np.uint16),
-            }
-            for suffix, pixels in images.items():
+            color, millimetres = frame.color[..., ::-1], np.rint(frame.depth_m * 1000).astype(np.uint16)
+            for suffix, pixels in ((".color.jpg", color), (".depth.pgm", millimetres)):
                 stem.with_suffix(suffix).write_bytes(cv2.imencode(suffix[-4:], pixels)[1].tobytes())
             np.savetxt(stem.with_suffix(".pose.txt"), frame.world_T_camera, "%.9f")
             for stream in (noisy, exact):

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from nopa_ros.core.camera import Camera
 from nopa_ros.core.floor_plan import Room
 from nopa_ros.core.frame import Frame, untimed_stamp_ns
 from nopa_ros.core.graph import SceneGraph
@@ -14,11 +13,9 @@ from nopa_ros.simulation.home import Home
 from nopa_ros.simulation.sensor import NO_JITTER, Jitter, Sensor, lens
 
 
-def walk_through(
-    home: Home, camera: Camera | None = None, jitter: Jitter = NO_JITTER
-) -> list[tuple[Frame, SceneGraph2D]]:
+def walk_through(home: Home, jitter: Jitter = NO_JITTER) -> list[tuple[Frame, SceneGraph2D]]:
     """At 5 Hz, with noisy detections."""
-    sensor = Sensor(home, camera or lens(128, 96), jitter=jitter)
+    sensor = Sensor(home, lens(128, 96), jitter=jitter)
     return [sensor.capture(i, home.pose(i / home.frames), untimed_stamp_ns(2 * i)) for i in range(home.frames)]
 
 
@@ -29,7 +26,7 @@ class RoomScore(NamedTuple):
 
 def score_rooms(home: Home, graph: SceneGraph) -> RoomScore:
     """An object's true room is that of the true thing nearest to it."""
-    middles = np.array([np.mean([solid.centre for solid in item.solids()], 0) for item in home.things().values()])
+    middles = np.array([np.mean([solid.centre for solid in item.solids], 0) for item in home.things().values()])
     column_of = {room.id: column for column, room in enumerate(graph.rooms)}
     counts = np.zeros((len(home.rooms), len(graph.rooms)))
     for item in graph.objects:

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from nopa_ros.core.pose import rigid
 from nopa_ros.simulation.solids import Shape, Solid, yaw_matrix
 
 #: shape, then x and y of its centre, z of its underside, width, depth and height. An item's back is towards +y.
@@ -69,11 +70,8 @@ class Item:
     position: np.ndarray
     yaw: float = 0.0
 
-    def solids(self) -> list[Solid]:
-        return self._solids
-
     @cached_property
-    def _solids(self) -> list[Solid]:
+    def solids(self) -> list[Solid]:
         turn = yaw_matrix(self.yaw)
         return [
             Solid(shape, self.position + turn @ (x, y, z + size[2] / 2), turn * size / 2)
@@ -83,9 +81,8 @@ class Item:
 
 def camera_pose(position: Sequence[float] | np.ndarray, heading: float, dip: float) -> np.ndarray:
     """The angles are radians: anticlockwise from x, and down from level."""
-    pose, level = np.eye(4), np.array([[0, -np.sin(dip), np.cos(dip)], [-1, 0, 0], [0, -np.cos(dip), -np.sin(dip)]])
-    pose[:3, :3], pose[:3, 3] = yaw_matrix(heading) @ level, position
-    return pose
+    dipped = np.array([[0, -np.sin(dip), np.cos(dip)], [-1, 0, 0], [0, -np.cos(dip), -np.sin(dip)]])
+    return rigid(yaw_matrix(heading) @ dipped, position)
 
 
 class Place(ABC):

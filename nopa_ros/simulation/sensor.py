@@ -9,8 +9,10 @@ from scipy.spatial.transform import Rotation
 from nopa_ros.core.camera import Camera
 from nopa_ros.core.frame import Frame, untimed_stamp_ns
 from nopa_ros.core.graph2d import Relation2D, SceneGraph2D
+from nopa_ros.core.pose import rigid
 from nopa_ros.simulation.room import FURNITURE, PREDICATES, THINGS, Place, Room
 from nopa_ros.simulation.solids import windows
+from nopa_ros.sources.calibration import pixel_rays
 
 _CONFUSED = {"couch": "chair", "table": "desk", "desk": "table", "cup": "bowl", "bowl": "cup", "tv": "picture"}
 _CONFUSED |= {"backpack": "pillow", "shelf": "cabinet", "bottle": "lamp", "bin": "plant"}
@@ -29,10 +31,8 @@ class Jitter(NamedTuple):
     degrees: float = 0.0
 
     def disturb(self, pose: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        camera_T_reported = np.eye(4)
-        camera_T_reported[:3, 3] = rng.normal(0, self.metres, 3)
-        camera_T_reported[:3, :3] = Rotation.from_rotvec(rng.normal(0, self.degrees, 3), degrees=True).as_matrix()
-        return np.asarray(pose @ camera_T_reported)
+        shift_m, turn_degrees = rng.normal(0, self.metres, 3), rng.normal(0, self.degrees, 3)
+        return np.asarray(pose @ rigid(Rotation.from_rotvec(turn_degrees, degrees=True).as_matrix(), shift_m))
 
 
 NO_JITTER = Jitter()
@@ -50,15 +50,13 @@ class Sensor:
         self.room, self.camera, self.noisy, self.jitter = room, camera or lens(), noisy, jitter
         self._rng = np.random.default_rng(seed)
         self._pose_rng = np.random.default_rng([seed, 1])  # Its own, so that jitter changes nothing but the poses.
-        pixels = np.stack(np.meshgrid(np.arange(self.camera.width), np.arange(self.camera.height)), -1)
-        rays = self.camera.rays(pixels)
-        self._rays = np.stack([rays[..., 0], rays[..., 1], np.ones(rays.shape[:2])]).astype(np.float32)
+        self._rays = pixel_rays(self.camera).reshape(3, self.camera.height, self.camera.width)
 
     def render(self, pose: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """True depth, and the id of the item at each pixel."""
         depth = np.full(self._rays.shape[1:], np.inf, np.float32)
         ids = np.zeros(depth.shape, np.int32)
-        solids = [(key, solid) for key, item in self.room.items.items() for solid in item.solids()]
+        solids = [(key, solid) for key, item in self.room.items.items() for solid in item.solids]
         corners = np.reshape([solid.corners for _, solid in solids], (-1, 8, 3))
         for index, window in windows(corners, self.camera, pose):
             key, solid = solids[index]

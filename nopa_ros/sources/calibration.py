@@ -64,9 +64,10 @@ def undistort_depth(depth_m: np.ndarray, camera: Camera) -> tuple[np.ndarray, Ca
 
 
 @lru_cache(maxsize=8)
-def _pixel_rays(camera: Camera) -> np.ndarray:
+def pixel_rays(camera: Camera) -> np.ndarray:
+    """(3, pixels) x/z, y/z and 1, row by row."""
     pixels = np.stack(np.meshgrid(np.arange(camera.width), np.arange(camera.height)), -1).reshape(-1, 2)
-    return np.vstack([camera.rays(pixels).T, np.ones(len(pixels))]).astype(np.float32)
+    return np.vstack([camera.rays(pixels).T, np.ones(len(pixels))]).astype(np.float32, order="C")
 
 
 def register_depth(depth_m: np.ndarray, camera: Camera, color_T_depth: np.ndarray) -> np.ndarray:
@@ -76,7 +77,7 @@ def register_depth(depth_m: np.ndarray, camera: Camera, color_T_depth: np.ndarra
     flat = depth_m.ravel()
     projection = (camera.matrix @ color_T_depth[:3]).astype(np.float32)
     with np.errstate(all="ignore"):
-        x, y, z = projection[:, :3] @ _pixel_rays(camera) * flat + projection[:, 3:]
+        x, y, z = projection[:, :3] @ pixel_rays(camera) * flat + projection[:, 3:]
         u, v = np.rint(x / z), np.rint(y / z)
         keep = (flat > 0) & (z > 0) & (u >= 0) & (u < camera.width) & (v >= 0) & (v < camera.height)
     nearest = np.full(flat.shape, np.inf, np.float32)

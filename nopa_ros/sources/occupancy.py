@@ -1,7 +1,6 @@
 """A navigation stack's nav_msgs/OccupancyGrid, from a topic or a bag, as a floor plan."""
 
 import math
-from collections import deque
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,6 @@ import numpy as np
 from nopa_ros.core.errors import FrameError, NopaError
 from nopa_ros.core.floor_plan import FREE, MAX_SIDE_CELLS, OCCUPIED, UNKNOWN, FloorPlan
 from nopa_ros.core.pose import pose_matrix
-from nopa_ros.sources.bags.reader import BagReader
 
 OCCUPANCY_GRID = "nav_msgs/msg/OccupancyGrid"
 _MOST_FREE_PERCENT, _LEAST_OCCUPIED_PERCENT = 25, 65  # The thresholds of Nav2's map saver.
@@ -41,13 +39,3 @@ def plan_from_message(message: Any, topic: str, world_frame: str) -> FloorPlan:
     cells[percent >= _LEAST_OCCUPIED_PERCENT] = OCCUPIED
     cell_m = float(f"{info.resolution:.7g}")  # The message's float32 makes 0.05 into 0.0500000007.
     return FloorPlan(world_T_grid, cell_m, cells)
-
-
-def plan_in_bag(bag: BagReader, name: str, world_frame: str) -> FloorPlan:
-    """From the topic's last map, which a SLAM system has corrected the most."""
-    topic, maps = "/" + name.strip("/"), [topic for topic, kind in bag.topics.items() if kind == OCCUPANCY_GRID]
-    if topic not in maps:
-        has = f"it has {', '.join(maps)}" if maps else "it has none; leave the setting empty to go by depth"
-        raise NopaError(f"floor.map_topic: {bag.path} has no nav_msgs/OccupancyGrid on {topic}; {has}")
-    (last,) = deque(bag.records(lambda *names: names == (topic, OCCUPANCY_GRID)), maxlen=1)
-    return plan_from_message(bag.deserialize(last), topic, world_frame)

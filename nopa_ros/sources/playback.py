@@ -66,13 +66,14 @@ def camera_info(make: Make, head: Any, camera: Camera) -> Any:
     )
 
 
+def _pose_fields(make: Make, pose: np.ndarray, vector_type: str) -> tuple[Any, Any]:
+    (x, y, z), (qx, qy, qz, qw) = pose_parts(pose)
+    return make(vector_type, x=x, y=y, z=z), make("geometry_msgs/msg/Quaternion", x=qx, y=qy, z=qz, w=qw)
+
+
 def transform(make: Make, pose: np.ndarray) -> Any:
-    position, quaternion = pose_parts(pose)
-    return make(
-        "geometry_msgs/msg/Transform",
-        translation=make("geometry_msgs/msg/Vector3", **dict(zip("xyz", position, strict=True))),
-        rotation=make("geometry_msgs/msg/Quaternion", **dict(zip("xyzw", quaternion, strict=True))),
-    )
+    translation, rotation = _pose_fields(make, pose, "geometry_msgs/msg/Vector3")
+    return make("geometry_msgs/msg/Transform", translation=translation, rotation=rotation)
 
 
 def tf_message(make: Make, stamp_ns: int, *links: tuple[str, str, np.ndarray]) -> Any:
@@ -92,12 +93,8 @@ def tf_message(make: Make, stamp_ns: int, *links: tuple[str, str, np.ndarray]) -
 def path_message(make: Make, head: Any, stamps_ns: Iterable[int], poses: Iterable[np.ndarray]) -> Any:
     items = []
     for stamp_ns, pose in zip(stamps_ns, poses, strict=True):
-        position, quaternion = pose_parts(pose)
-        placed = make(
-            "geometry_msgs/msg/Pose",
-            position=make("geometry_msgs/msg/Point", **dict(zip("xyz", position, strict=True))),
-            orientation=make("geometry_msgs/msg/Quaternion", **dict(zip("xyzw", quaternion, strict=True))),
-        )
+        position, orientation = _pose_fields(make, pose, "geometry_msgs/msg/Point")
+        placed = make("geometry_msgs/msg/Pose", position=position, orientation=orientation)
         stamped = header(make, int(stamp_ns), head.frame_id)
         items.append(make("geometry_msgs/msg/PoseStamped", header=stamped, pose=placed))
     return make("nav_msgs/msg/Path", header=head, poses=items)

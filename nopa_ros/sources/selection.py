@@ -9,6 +9,7 @@ import numpy as np
 
 from nopa_ros.config import Config
 from nopa_ros.core.frame import REWIND_NS, Frame, SlamPath
+from nopa_ros.core.pose import motion_between
 from nopa_ros.core.recording import Recording
 from nopa_ros.sources.thumbnail import Thumbnail, compare
 
@@ -73,11 +74,6 @@ class _Taken(NamedTuple):
     thumbnail: Thumbnail
 
 
-def _steps_between(a: np.ndarray, b: np.ndarray) -> float:
-    turn_rad = math.acos(min(max((np.vdot(a[:3, :3], b[:3, :3]) - 1) / 2, -1.0), 1.0))
-    return math.dist(a[:3, 3], b[:3, 3]) / _VIEWPOINT_M + turn_rad / _VIEWPOINT_RAD
-
-
 class ByNovelty(Selector):
     """Takes new viewpoints and changed views. It goes by stamps and pixels alone, so a run is repeatable."""
 
@@ -102,7 +98,8 @@ class ByNovelty(Selector):
         last, gap_ns, self._offered_ns = self._last, frame.stamp_ns - self._offered_ns, frame.stamp_ns
         if last is None or frame.stamp_ns < self._compared_ns - REWIND_NS or frame.path is not last.path:
             return self._take_as_new(frame)
-        if (steps := _steps_between(last.world_T_camera, frame.world_T_camera)) >= 1:
+        shift_m, turn_rad = motion_between(last.world_T_camera, frame.world_T_camera)
+        if (steps := shift_m / _VIEWPOINT_M + turn_rad / _VIEWPOINT_RAD) >= 1:
             return self._take_as_new(frame)
         period_ns = _RESTING_PERIOD_NS if self.is_resting and steps < _USEFUL_STEPS else _PERIOD_NS
         if frame.stamp_ns - self._compared_ns >= period_ns:

@@ -42,10 +42,8 @@ def _matrices(poses: Iterable[Any]) -> np.ndarray:
     valid = (np.abs(parts).max(1) < 1e9) & (np.abs(np.linalg.norm(parts[:, 3:], axis=1) - 1) < 0.5)
     matrices = np.where(valid[:, None, None], np.eye(4), np.nan)
     if valid.any():
-        matrices[valid, :3, :3], matrices[valid, :3, 3] = (
-            Rotation.from_quat(parts[valid, 3:]).as_matrix(),
-            parts[valid, :3],
-        )
+        matrices[valid, :3, :3] = Rotation.from_quat(parts[valid, 3:]).as_matrix()
+        matrices[valid, :3, 3] = parts[valid, :3]
     return matrices
 
 

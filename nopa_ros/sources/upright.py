@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from nopa_ros.core.errors import FrameError
 from nopa_ros.core.frame import Frame
+from nopa_ros.core.pose import rigid
 
 _STORED_T_TURNED = np.array([[0, 1, 0, 0], [-1, 0, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]], dtype=float)
 _LEAST_GRAVITY_IN_IMAGE = 0.2  #: a camera that sees less of a unit gravity looks straight up or down
@@ -49,6 +50,4 @@ def turn_onto(old_up: np.ndarray, new_up: np.ndarray) -> np.ndarray:
     sine = np.linalg.norm(axis)
     if sine < 1e-9:  # They are parallel, so any axis at a right angle to them will do.
         axis = np.cross(old_up, np.eye(3)[np.abs(old_up).argmin()])
-    turn = np.eye(4)
-    turn[:3, :3] = Rotation.from_rotvec(axis / np.linalg.norm(axis) * np.arctan2(sine, old_up @ new_up)).as_matrix()
-    return turn
+    return rigid(Rotation.from_rotvec(axis / np.linalg.norm(axis) * np.arctan2(sine, old_up @ new_up)).as_matrix())

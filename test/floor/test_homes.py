@@ -68,7 +68,7 @@ def test_what_stands_on_the_floor_and_what_hangs_on_a_wall(two_storeys):
 def test_no_free_floor_is_inside_a_thing_or_over_the_stairs(two_storeys):
     home, graph = two_storeys
     for plan in graph.floors:
-        middles = np.array([solid.centre for item in home.things().values() for solid in item.solids()])
+        middles = np.array([solid.centre for item in home.things().values() for solid in item.solids])
         heights_m = plan.in_grid(middles)[:, 2]
         assert (plan.at(middles[(heights_m > 0.1) & (heights_m < 1.2)]) == FREE).mean() < 0.05
     climbing = graph.camera_path[(graph.camera_path[:, 2] > 1.8) & (graph.camera_path[:, 2] < 3.6)]
@@ -83,7 +83,7 @@ def test_no_free_floor_is_inside_a_thing_or_over_the_stairs(two_storeys):
 
 def test_goals_are_clear_of_the_true_things_and_in_the_objects_rooms(two_storeys):
     home, graph = two_storeys
-    surfaces = np.vstack([solid.surface(0.05) for item in home.items.values() for solid in item.solids()])
+    surfaces = np.vstack([solid.surface(0.05) for item in home.items.values() for solid in item.solids])
     goals = []
     for item in graph.objects:
         start = graph.camera_path[-1 if item.box.center[2] > STOREY_M else 0]

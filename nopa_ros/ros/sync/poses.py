@@ -11,7 +11,7 @@ from tf2_ros import TransformListener
 from nopa_ros.core.errors import FrameError
 from nopa_ros.ros.node import NopaNode
 from nopa_ros.sources.assemble import stamp_ns, transform_parts
-from nopa_ros.sources.tf.interpolation import OutOfRange
+from nopa_ros.sources.tf.links import OutOfRange
 from nopa_ros.sources.tf.tree import TransformTree, Unconnected
 
 _HISTORY_S = 30.0

@@ -95,12 +95,16 @@ class BagReader:
         """Topic to message type, once `records` has been through the bag."""
         return {topic: kind for counts in self._counts.values() for topic, kind in counts}
 
-    @property
-    def counts(self) -> Counter[str]:
-        total: Counter[str] = Counter()
-        for (topic, _), count in sum(self._counts.values(), Counter()).items():
-            total[topic] += count
-        return total
+    def count(self, topic: str) -> int:
+        return sum(count for counts in self._counts.values() for (name, _), count in counts.items() if name == topic)
+
+    def topic_named(self, name: str, kind: str, setting: str, fallback: str) -> str:
+        """The topic of this message type that a setting names. Left empty, the setting goes by `fallback`."""
+        topic, others = "/" + name.strip("/"), [topic for topic, its_kind in self.topics.items() if its_kind == kind]
+        if topic not in others:
+            has = ", ".join(others) or f"none; leave the setting empty to go by {fallback}"
+            raise NopaError(f"{setting}: {self.path} has no {kind.replace('/msg', '')} on {topic}; it has {has}")
+        return topic
 
     @cached_property
     def _scratch(self) -> "tempfile.TemporaryDirectory[str]":

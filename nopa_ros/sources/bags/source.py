@@ -1,5 +1,6 @@
 """Frames from the RGB-D camera of a ROS 1 or ROS 2 bag."""
 
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -14,11 +15,11 @@ from nopa_ros.core.frame import Frame
 from nopa_ros.sources.assemble import FrameAssembler, stamp_ns, transform_parts
 from nopa_ros.sources.bags.reader import TF, BagReader
 from nopa_ros.sources.base import FrameLoader, Source
-from nopa_ros.sources.occupancy import plan_in_bag
+from nopa_ros.sources.occupancy import OCCUPANCY_GRID, plan_from_message
 from nopa_ros.sources.pairing import pair_by_stamp
 from nopa_ros.sources.selection import Undecoded
 from nopa_ros.sources.slam_path import PATH
-from nopa_ros.sources.tf.tree import TransformTree, unconnected_message
+from nopa_ros.sources.tf.tree import TransformTree, Unconnected
 from nopa_ros.sources.topics import INFO, choose_topics
 
 
@@ -41,22 +42,17 @@ class BagSource(Source):
                 elif topic not in self._first_infos:
                     self._first_infos[topic] = self.bag.deserialize(record)
         self.topics = choose_topics(self.bag.topics, config.camera)
-        self.length, self.dataset = self.bag.counts[self.topics.color], self.bag.dataset
+        self.length, self.dataset = self.bag.count(self.topics.color), self.bag.dataset
         self._assembler = FrameAssembler(config, self.topics, self._tree, self.notes)
-        self._path_topic = self._find_path_topic()
+        name = config.slam.path_topic
+        self._path_topic = name and self.bag.topic_named(name, PATH, "slam.path_topic", "TF alone")
         self.frame_id = self._world_frame()
 
-    def _find_path_topic(self) -> str:
-        if not (name := self._config.slam.path_topic):
-            return ""
-        topic, paths = "/" + name.strip("/"), [topic for topic, kind in self.bag.topics.items() if kind == PATH]
-        if topic not in paths:
-            has = f"it has {', '.join(paths)}" if paths else "it has none; leave the setting empty to go by TF alone"
-            raise NopaError(f"slam.path_topic: {self.bag.path} has no nav_msgs/Path on {topic}; {has}")
-        return topic
-
     def floor_plan(self, topic: str) -> FloorPlan:
-        return plan_in_bag(self.bag, topic, self.frame_id)
+        """From the topic's last map, which a SLAM system has corrected the most."""
+        topic = self.bag.topic_named(topic, OCCUPANCY_GRID, "floor.map_topic", "depth")
+        (last,) = deque(self.bag.records(lambda *names: names == (topic, OCCUPANCY_GRID)), maxlen=1)
+        return plan_from_message(self.bag.deserialize(last), topic, self.frame_id)
 
     def _world_frame(self) -> str:
         """The setting; or else `map` if it is above the camera, or else the camera's root."""
@@ -70,12 +66,12 @@ class BagSource(Source):
         if not camera_frame:
             raise NopaError(f"{self.topics.color} has an empty frame_id; set camera.frame")
         if self._tree.ancestors(world)[-1] != chain[-1]:
-            raise NopaError(unconnected_message(world, camera_frame, self._tree.frames))
+            raise Unconnected(world, camera_frame, self._tree.frames)
         if not self._config.world_frame and not any(map(self._tree.moves, chain)):
             if len(chain) == 1 and not self._tree.frames:
                 raise NopaError(f"{self.bag.path} has no TF; record /tf and /tf_static, which say where the camera is")
             if len(chain) == 1 or (any(map(self._tree.moves, self._tree.frames)) and world != DEFAULT_WORLD_FRAME):
-                raise NopaError(unconnected_message(DEFAULT_WORLD_FRAME, camera_frame, self._tree.frames))
+                raise Unconnected(DEFAULT_WORLD_FRAME, camera_frame, self._tree.frames)
             self.notes.add("fixed_camera", f"TF never moves {camera_frame!r} in {world!r}: taking it as fixed")
         return world
 

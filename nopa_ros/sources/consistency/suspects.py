@@ -11,6 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from nopa_ros.config import CameraConfig
 from nopa_ros.core.camera import Camera
+from nopa_ros.core.pose import rigid
 from nopa_ros.sources.consistency.pairs import Comparison, Reading
 from nopa_ros.sources.conventions import CAMERA_AXES
 
@@ -46,8 +47,7 @@ def _conventions(given: Reading, config: CameraConfig) -> Iterator[Suspect]:
     for inverted in (False, True):
         poses = np.linalg.inv(stored) if inverted else stored
         for turn in Rotation.create_group("O").as_matrix().round():
-            axes = np.eye(4)
-            axes[:3, :3] = turn
+            axes = rigid(turn)
             name = next((name for name, known in CAMERA_AXES.items() if np.array_equal(known, axes)), "")
             faults, settings = [], []
             if inverted:
@@ -84,8 +84,7 @@ def _misread_rotations(given: Reading) -> Iterator[Suspect]:
 def _mounts(given: Reading) -> Iterator[Suspect]:
     for axis in "xyz":
         for degrees in _MOUNT_DEGREES:
-            turn = np.eye(4)
-            turn[:3, :3] = Rotation.from_euler(axis, degrees, degrees=True).as_matrix()
+            turn = rigid(Rotation.from_euler(axis, degrees, degrees=True).as_matrix())
             cause = (
                 f"the camera is turned about {degrees} degrees round its {axis} axis from what the poses say; "
                 "correct the transform from the robot to the camera"

@@ -100,8 +100,10 @@ class TumSource(Source):
         depth_m = depth_in_metres(raw, self._config.depth_scale or (_DEPTH_SCALE if raw.dtype.kind != "f" else 0))
         if not self._config.intrinsics and depth_m.shape != (480, 640):
             raise FrameError("uncalibrated", "the images are not a Kinect's 640x480; set camera.intrinsics=fx,fy,cx,cy")
-        depth_size, needs_file = (depth_m.shape[1], depth_m.shape[0]), color or self._config.intrinsics
-        size, rgb = read_color(self._file(color_name), color) if needs_file else (depth_size, None)
+        size = depth_size = depth_m.shape[1], depth_m.shape[0]
+        rgb = None
+        if color or self._config.intrinsics:
+            size, rgb = read_color(self._file(color_name), color)
         fx, fy, cx, cy = self._config.intrinsics or self._assumed
         camera = Camera(*(size if self._config.intrinsics else depth_size), fx, fy, cx, cy)
         return Frame(index, stamp_ns, rgb, depth_m, camera, camera.fitted_to(*depth_size), pose)

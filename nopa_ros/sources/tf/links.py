@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from nopa_ros.core.errors import FrameError
-from nopa_ros.core.pose import JUMP_M, LEVER_M
+from nopa_ros.core.pose import JUMP_M, LEVER_M, blended, pose_matrix
 from nopa_ros.sources.tf.conflicts import DISAGREEMENT_M, PublisherConflict, last_change_of_parent, last_flip
-from nopa_ros.sources.tf.interpolation import OutOfRange, Pose, interpolate, matrix
+
+Pose = tuple[float, ...]  #: x, y, z, qx, qy, qz, qw
 
 # A silence is bridged if it lasts a few of the link's usual periods, within these bounds.
 _BRIDGED_PERIODS, _MIN_BRIDGED_S, _MAX_BRIDGED_S = 5, 0.5, 1.5
@@ -29,6 +30,29 @@ class Role(Enum):
     CORRECTION = auto()  #: above the odometry, as map -> odom is; its value holds until the next one
     ODOMETRY = auto()  #: carries the camera through the world; while it is silent, the camera may be anywhere
     JOINT = auto()  #: below the odometry, as a pan-tilt head is
+
+
+class OutOfRange(FrameError):
+    """An image is older than the first pose of `link`, or newer than its last."""
+
+    def __init__(self, link: str, stamp_ns: int, first_ns: int, last_ns: int, child: str) -> None:
+        self.link, self.child, self.ahead_s = link, child, (stamp_ns - last_ns) / 1e9
+        off_s = self.ahead_s if self.ahead_s > 0 else (first_ns - stamp_ns) / 1e9
+        if self.ahead_s > 0:
+            side, advice = "after the last", "; was odometry lost, or are they not on one clock (use_sim_time)?"
+        else:
+            side, advice = "before the first", "; are both on one clock (use_sim_time)?"
+        super().__init__(
+            "no_transform", f"an image is stamped {off_s:.3f} s {side} pose of {link}{advice if off_s > 1 else ''}"
+        )
+
+
+def matrix(pose: Pose) -> np.ndarray:
+    return pose_matrix(pose[:3], pose[3:])
+
+
+def _interpolate(start: Pose, end: Pose, share: float) -> np.ndarray:
+    return np.asarray(blended(matrix(start)[None], matrix(end)[None], np.array([share]))[0])
 
 
 def separation_m(a: Pose, b: Pose) -> float:
@@ -133,7 +157,7 @@ class MovingLink:
         if bridged and role is Role.CORRECTION and separation_m(start, self._pose(after)) > JUMP_M:
             return matrix(start)  # The robot never was anywhere between the two sides of a loop closure.
         if bridged:
-            return interpolate(start, self._pose(after), age_s / gap_s)
+            return _interpolate(start, self._pose(after), age_s / gap_s)
         if role is Role.CORRECTION:
             if self._on_a_timer and age_s > max(_STALE_CORRECTION_S, _BRIDGED_PERIODS * period_s):
                 raise FrameError(
@@ -144,7 +168,7 @@ class MovingLink:
         # Visual odometry recovers when the camera returns to where it was lost, so equal ends prove nothing there.
         may_rest = role is Role.JOINT or gap_s <= 2 * period_s
         if may_rest and separation_m(start, self._pose(after)) < _STILL_M:
-            return interpolate(start, self._pose(after), age_s / gap_s)
+            return _interpolate(start, self._pose(after), age_s / gap_s)
         what = "odometry" if role is Role.ODOMETRY else "a joint's state"
         raise FrameError(
             "no_transform",

@@ -6,19 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from nopa_ros.core.errors import FrameError
-from nopa_ros.sources.tf.interpolation import Pose
-from nopa_ros.sources.tf.links import MovingLink, Role, StaticLink
+from nopa_ros.sources.tf.links import MovingLink, Pose, Role, StaticLink
 
 _CONFLICT_MEMORY_NS = 10 * 10**9  # A live conflict is over when it has not shown for this long.
 _ODOM_NAME_M = 1.0  # A parent called odom (REP 105) counts as this much travel, which decides while the robot stands.
 _EVER = -(2**63)
-
-
-def unconnected_message(target: str, source: str, known: list[str]) -> str:
-    return (
-        f"TF does not connect {source!r} to {target!r} (it has: {', '.join(known[:30]) or 'nothing'}); set world_frame "
-        "or camera.frame, or check that /tf_static is recorded and played: a start offset skips it"
-    )
 
 
 def _is_odom(frame: str) -> bool:
@@ -27,7 +19,11 @@ def _is_odom(frame: str) -> bool:
 
 class Unconnected(FrameError):
     def __init__(self, target: str, source: str, known: list[str]) -> None:
-        super().__init__("no_transform", unconnected_message(target, source, known))
+        message = (
+            f"TF does not connect {source!r} to {target!r} (it has: {', '.join(known[:30]) or 'nothing'}); set "
+            "world_frame or camera.frame, or check that /tf_static is recorded and played: a start offset skips it"
+        )
+        super().__init__("no_transform", message)
 
 
 class Split(NamedTuple):
