@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from browsing import carried, house, jpeg
+from browsing import carried, house, jpeg, solid
 from PIL import Image
 from scipy.spatial.distance import pdist
 from scipy.spatial.transform import Rotation
@@ -14,6 +14,7 @@ from support import thing
 
 from nopa_ros import SceneGraph
 from nopa_ros.core.floor_plan import FREE, OCCUPIED, FloorPlan, Room
+from nopa_ros.outputs.drawing import box_corners
 from nopa_ros.outputs.page import pictures
 from nopa_ros.outputs.page.content import page_content
 from nopa_ros.outputs.page.space import Space
@@ -67,6 +68,9 @@ def test_a_rooms_name_keeps_clear_of_its_walls_and_its_objects():
     plan = FloorPlan(np.eye(4), 0.1, np.full((80, 80), OCCUPIED, np.int8))
     plan.cells[60:] = FREE
     place = clearest_place(Room(0, "room", l_shape), plan, np.array([0, 0, 1]))
+    assert place == pytest.approx((1, 7, 1), abs=0.2)
+    boxes = box_corners([solid(1, "bed", (4, 1, 1), (8, 2, 1)), solid(2, "bed", (1, 4, 1), (2, 4, 1))])
+    place = clearest_place(Room(0, "room", l_shape), None, np.array([0, 0, 1]), boxes)
     assert place == pytest.approx((1, 7, 1), abs=0.2)
 
 

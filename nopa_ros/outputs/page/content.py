@@ -2,7 +2,7 @@
 JavaScript's numbers cannot hold every 64-bit id."""
 
 import itertools
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -82,7 +82,11 @@ def _rooms(graph: SceneGraph, space: Space) -> list[dict[str, Any]]:
     namesakes = Counter(room.label for room in graph.rooms)
     colors = class_colors(str(room.id) for room in graph.rooms)
     records, plans = [], dict(enumerate(graph.floors))
+    boxes_in = defaultdict(list)
+    for item, corners in zip(graph.objects, box_corners(graph.objects), strict=True):
+        boxes_in[item.room].append(corners)
     for room in graph.rooms:
+        name_place = clearest_place(room, plans.get(room.storey), np.array(graph.up), boxes_in[room.id])
         numbered, polygon = f"{room.label} #{room.id}", space.local(room.polygon, room.storey)
         records.append(
             {
@@ -93,7 +97,7 @@ def _rooms(graph: SceneGraph, space: Space) -> list[dict[str, Any]]:
                 "otherNames": [numbered, f"{PLAIN_ROOM} #{room.id}"],
                 "storey": room.storey,
                 "polygon": polygon,
-                "namePlace": space.local(clearest_place(room, plans.get(room.storey), np.array(graph.up)), room.storey),
+                "namePlace": space.local(name_place, room.storey),
             }
         )
     return records
