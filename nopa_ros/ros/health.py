@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from std_msgs.msg import Bool
 
 from nopa_ros.core.activity import current_activity
@@ -15,12 +15,13 @@ from nopa_ros.core.errors import FrameError
 from nopa_ros.core.printing import printable
 from nopa_ros.core.tally import Tally
 from nopa_ros.ros.node import LATCHED, NopaNode
-from nopa_ros.ros.starting import DIAGNOSTICS, reported_at_s
+from nopa_ros.ros.starting import DIAGNOSTICS, report, reported_at_s
 
 log = logging.getLogger("nopa")
 
 FINISHED = "input_finished"  #: latched, from a replay or player node: false while it plays, true once all is played
 _STILL_CLOCK = "use_sim_time is set, but /clock stands still; play the bag with --clock, or leave use_sim_time off"
+_OK, _WARN, _ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 _PERIOD_S, _LOG_PERIOD_S, _STALL_S = 1.0, 10.0, 3.0
 
 
@@ -87,8 +88,18 @@ class Health:
         self._progressed = time.monotonic()
 
     def _report(self) -> None:
-        now = reported_at_s[self._node.get_fully_qualified_name()] = time.monotonic()
-        clock_is_missing = self._clock_is_missing(now)
+        name, now = self._node.get_fully_qualified_name(), time.monotonic()
+        reported_at_s[name], flowing = now, now - self._progressed < _STALL_S
+        values = self._values(now)  # The facts may set the error.
+        level, message = self._status(now, flowing)
+        self._publisher.publish(report(self._node, name, level, message, values))
+        if flowing:
+            self._stall_logged = ""
+        self._log(now, level, message, values)
+        self._before, self._drops_before = self.counts.copy(), self.drops.counts.copy()
+        self._reported, self._latencies = now, []
+
+    def _values(self, now: float) -> dict[str, object]:
         values: dict[str, object] = {}
         for name, total in self.counts.items():
             values |= {f"{name}_hz": f"{(total - self._before[name]) / (now - self._reported):.1f}", name: total}
@@ -98,43 +109,33 @@ class Health:
         values |= {f"note.{cause}": message for cause, message in self.notes.messages.items()} | dict(self._facts())
         if doing := current_activity():
             values["activity"] = doing
+        return values
 
-        recent, flowing = self.drops.counts - self._drops_before, now - self._progressed < _STALL_S
+    def _status(self, now: float, flowing: bool) -> tuple[bytes, str]:
+        clock_is_missing, recent = self._clock_is_missing(now), self.drops.counts - self._drops_before
         del recent["busy"]  # dropping frames for a slow detector is by design
-        if recent or sum(self.counts.values()) == sum(self._before.values()):
+        if recent or self.counts.total() == self._before.total():
             self._drop = self.drops.messages[recent.most_common(1)[0][0]] if recent else ""
         if self.error:
-            level, message = DiagnosticStatus.ERROR, self.error
-        elif failures := self.drops.counts["exception"]:  # A bug leaves the map in doubt, so this does not clear.
-            level = DiagnosticStatus.ERROR
-            message = f"{self.drops.messages['exception']} ({failures} so far; the traceback is in the log)"
-        elif not flowing and self._input_finished and self.counts[self._output]:
-            level, message = DiagnosticStatus.OK, "finished: the input has ended"
-        elif not flowing:
-            level, message = DiagnosticStatus.WARN, f"stalled: {self._drop or self._stall()}"
-        elif recent:
-            level, message = DiagnosticStatus.WARN, f"dropping frames: {self._drop}"
-        elif clock_is_missing:
-            level, message = DiagnosticStatus.WARN, _STILL_CLOCK
-        else:
-            level, message, self._drop = DiagnosticStatus.OK, "ok" if self.counts[self._output] else "starting", ""
-        status = DiagnosticStatus(
-            level=level, name=self._node.get_fully_qualified_name(), message=message, hardware_id="nopa"
-        )
-        status.values = [KeyValue(key=key, value=str(value)) for key, value in values.items()]
-        report = DiagnosticArray(status=[status])
-        report.header.stamp = self._node.get_clock().now().to_msg()
-        self._publisher.publish(report)
+            return _ERROR, self.error
+        if failures := self.drops.counts["exception"]:  # A bug leaves the map in doubt, so this does not clear.
+            return _ERROR, f"{self.drops.messages['exception']} ({failures} so far; the traceback is in the log)"
+        if not flowing and self._input_finished and self.counts[self._output]:
+            return _OK, "finished: the input has ended"
+        if not flowing:
+            return _WARN, f"stalled: {self._drop or self._stall()}"
+        if recent:
+            return _WARN, f"dropping frames: {self._drop}"
+        if clock_is_missing:
+            return _WARN, _STILL_CLOCK
+        self._drop = ""
+        return _OK, "ok" if self.counts[self._output] else "starting"
 
-        ok = level == DiagnosticStatus.OK
-        figures = [
-            f"{key} {value}" for key, value in values.items() if key.endswith(("_hz", "_ms")) or "dropped" in key
-        ]
+    def _log(self, now: float, level: bytes, message: str, values: Mapping[str, object]) -> None:
+        figures = (f"{key} {values[key]}" for key in values if key.endswith(("_hz", "_ms")) or "dropped" in key)
         line = printable(f"{message} ({', '.join(figures)})")
-        if flowing:
-            self._stall_logged = ""
-        if not ok and message != self._stall_logged and now - self._logged >= _LOG_PERIOD_S:
-            if level == DiagnosticStatus.ERROR:
+        if level != _OK and message != self._stall_logged and now - self._logged >= _LOG_PERIOD_S:
+            if level == _ERROR:
                 self._node.get_logger().error(line)
             else:
                 self._node.get_logger().warning(line)
@@ -143,9 +144,3 @@ class Health:
         elif message == "ok" and not self._was_ok:
             self._node.get_logger().info(line)
             self._was_ok = True
-        self._before, self._drops_before, self._reported, self._latencies = (
-            self.counts.copy(),
-            self.drops.counts.copy(),
-            now,
-            [],
-        )

@@ -15,13 +15,12 @@ from nopa_ros import msg
 from nopa_ros.core.blobs import unit_embeddings
 from nopa_ros.core.errors import FrameError
 from nopa_ros.core.floor_plan import Room
-from nopa_ros.core.frame import Frame
+from nopa_ros.core.frame import Frame, SlamPath
 from nopa_ros.core.graph import Relation, SceneGraph, SceneObject
 from nopa_ros.core.graph2d import USUAL_MIN_SCORE, Relation2D, SceneGraph2D
 from nopa_ros.core.look import Look, LookRequest
 from nopa_ros.core.tally import Tally
 from nopa_ros.outputs.drawing import colored_points
-from nopa_ros.ros.slam_fields import slam_fields, slam_of
 from nopa_ros.sources import playback
 from nopa_ros.sources.assemble import stamp_ns, transform_matrix
 from nopa_ros.sources.calibration import camera_from_info
@@ -54,7 +53,7 @@ def frame_key(header: Any) -> tuple[str, int, int]:
 
 
 def frame_to_message(frame: Frame, header: Any, world_frame: str, depth: Any) -> Any:
-    return msg.Frame(
+    message = msg.Frame(
         header=header,
         index=frame.index,
         world_frame=world_frame,
@@ -62,26 +61,26 @@ def frame_to_message(frame: Frame, header: Any, world_frame: str, depth: Any) ->
         camera=playback.camera_info(make, header, frame.camera),
         depth_camera=playback.camera_info(make, header, frame.depth_camera),
         depth=depth,
-        **slam_fields(make, frame),
     )
+    if frame.world_T_odom is not None:
+        message.odom_frame, message.world_t_odom = frame.odom_frame, playback.transform(make, frame.world_T_odom)
+    if path := frame.path:
+        message.path_stamps_ns = array("q", path.stamps_ns.astype(np.int64).tobytes())
+        message.path_poses = array("d", np.array([path.world_T_camera, path.odom_T_camera], float).tobytes())
+    return message
 
 
 def frame_from_message(message: Any, notes: Tally) -> Frame:
     depth_m, info = depth_from_message(message.depth, compressed=False), message.camera
     camera = camera_from_info(info, (info.height, info.width), False, notes)
     depth_camera = camera_from_info(message.depth_camera, depth_m.shape, False, notes)
-    pose = transform_matrix(message.world_t_camera)
-    return Frame(
-        message.index,
-        stamp_ns(message),
-        None,
-        depth_m,
-        camera,
-        depth_camera,
-        pose,
-        message.header.frame_id,
-        **slam_of(message),
-    )
+    pose, camera_name = transform_matrix(message.world_t_camera), message.header.frame_id
+    slam: dict[str, Any] = {}
+    if message.odom_frame:
+        slam |= {"odom_frame": message.odom_frame, "world_T_odom": transform_matrix(message.world_t_odom)}
+    if len(message.path_stamps_ns):
+        slam["path"] = SlamPath(np.array(message.path_stamps_ns), *np.reshape(message.path_poses, (2, -1, 4, 4)))
+    return Frame(message.index, stamp_ns(message), None, depth_m, camera, depth_camera, pose, camera_name, **slam)
 
 
 def _mask_and_embedding_fields(mask: np.ndarray | None, embedding: np.ndarray | None) -> dict[str, Any]:
@@ -116,10 +115,8 @@ def graph_2d_to_message(graph: SceneGraph2D, header: Any) -> Any:
 
 
 def graph_2d_from_message(message: Any) -> SceneGraph2D:
-    objects, relations = (
-        message.objects,
-        [Relation2D(r.subject, r.object, r.predicate, r.score) for r in message.relations],
-    )
+    objects = message.objects
+    relations = [Relation2D(r.subject, r.object, r.predicate, r.score) for r in message.relations]
     labels, scores, boxes = ([getattr(item, name) for item in objects] for name in ("label", "score", "box"))
     return SceneGraph2D.of(
         labels,
@@ -176,12 +173,9 @@ def from_vision_msgs(message: Any) -> Any:
     for detection in message.detections:
         if detection.results:
             best = max((result.hypothesis for result in detection.results), key=lambda hypothesis: hypothesis.score)
-            centre, half_x, half_y = (
-                detection.bbox.center.position,
-                detection.bbox.size_x / 2,
-                detection.bbox.size_y / 2,
-            )
-            box = np.array([centre.x - half_x, centre.y - half_y, centre.x + half_x, centre.y + half_y], np.float32)
+            centre = np.array([detection.bbox.center.position.x, detection.bbox.center.position.y])
+            half = np.array([detection.bbox.size_x, detection.bbox.size_y]) / 2
+            box = np.r_[centre - half, centre + half].astype(np.float32)
             objects.append(msg.Object2D(label=best.class_id, score=min(max(best.score, 0.0), 1.0), box=box))
     return msg.SceneGraph2D(header=message.header, objects=objects)
 
@@ -199,6 +193,10 @@ def box_pose(item: SceneObject) -> Any:
     return pose(item.box.center, item.box.orientation)
 
 
+def box_size(item: SceneObject) -> Any:
+    return Vector3(x=item.box.size[0], y=item.box.size[1], z=item.box.size[2])
+
+
 def _time(nanoseconds: int) -> Any:
     return Time(sec=nanoseconds // 10**9, nanosec=nanoseconds % 10**9)
 
@@ -210,7 +208,7 @@ def object_to_message(item: SceneObject) -> Any:
         score=item.score,
         centroid=point(item.centroid),
         pose=box_pose(item),
-        size=Vector3(x=item.box.size[0], y=item.box.size[1], z=item.box.size[2]),
+        size=box_size(item),
         sightings=item.sightings,
         first_seen=_time(item.first_seen_ns),
         last_seen=_time(item.last_seen_ns),

@@ -3,10 +3,11 @@
 import os
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
+from std_msgs.msg import Header
 
 from nopa_ros.core.activity import current_activity
 
@@ -39,9 +40,7 @@ class StandIn:
         while not self._stop.wait(_PERIOD_S):
             for name, publisher in publishers.items():
                 if status := _status(name):
-                    report = DiagnosticArray(status=[status])
-                    report.header.stamp = node.get_clock().now().to_msg()
-                    publisher.publish(report)
+                    publisher.publish(report(node, name, *status, {}))
         node.destroy_node()
 
     def close(self) -> None:
@@ -50,13 +49,16 @@ class StandIn:
             self._thread.join()
 
 
-def _status(name: str) -> DiagnosticStatus | None:
+def _status(name: str) -> tuple[bytes, str] | None:
+    """The level and the message, if the node must be spoken for."""
     doing, now_s = current_activity(), time.monotonic()
     has_run, silent_s = name in reported_at_s, now_s - reported_at_s.get(name, now_s)
     if not has_run or (doing and silent_s > _SILENCE_S):
-        level, message = DiagnosticStatus.OK, f"starting: {doing}" if doing else "starting"
-    elif silent_s > _BUSY_S:
-        level, message = DiagnosticStatus.WARN, f"busy: one step has taken {silent_s:.0f} s so far"
-    else:
-        return None
-    return DiagnosticStatus(level=level, name=name, message=message, hardware_id="nopa")
+        return DiagnosticStatus.OK, f"starting: {doing}" if doing else "starting"
+    return (DiagnosticStatus.WARN, f"busy: one step has taken {silent_s:.0f} s so far") if silent_s > _BUSY_S else None
+
+
+def report(node: Node, name: str, level: bytes, message: str, values: Mapping[str, object]) -> DiagnosticArray:
+    pairs = [KeyValue(key=key, value=str(value)) for key, value in values.items()]
+    status = DiagnosticStatus(level=level, name=name, message=message, hardware_id="nopa", values=pairs)
+    return DiagnosticArray(header=Header(stamp=node.get_clock().now().to_msg()), status=[status])

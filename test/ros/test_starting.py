@@ -32,6 +32,7 @@ def test_a_node_inside_a_long_step_is_spoken_for(robot, monkeypatch):
     def message():
         return robot.status("subject")["message"]
 
+    monkeypatch.setattr(starting, "reported_at_s", {})  # Other tests have a node of this name.
     with closing(starting.StandIn(["subject"])):
         robot.until(lambda: message() == "starting")
         monkeypatch.setitem(starting.reported_at_s, "/nopa/subject", time.monotonic() - 30)

@@ -11,9 +11,11 @@ from nopa_ros.ros import messages
 from nopa_ros.ros.graph_messages import GraphMessages
 from nopa_ros.ros.node import CHANGES, GRAPH, KEPT_CHANGES, LATCHED, NopaNode
 from nopa_ros.ros.offers.questions import Questions
-from nopa_ros.ros.offers.standard_outputs import StandardOutputs
-from nopa_ros.ros.rviz.pictures import Pictures
+from nopa_ros.ros.offers.standard_outputs import standard_outputs
+from nopa_ros.ros.rviz.pictures import Markers, Particles
 from nopa_ros.sources.playback import header
+
+_PERIOD_S = 0.05
 
 
 class GraphOutlet:
@@ -26,15 +28,19 @@ class GraphOutlet:
         self._whole_sequence = self._messages.sequence  # of the graph that is latched
         self._wholes = node.create_publisher(msg.SceneGraph, GRAPH, LATCHED)
         self._changes = node.create_publisher(msg.SceneGraphChanges, CHANGES, KEPT_CHANGES)
-        self._pictures = Pictures(node, lambda: self._current()[0])
+        self._feeds = [Markers(node), Particles(node), *standard_outputs(node)]
         Questions(node, self._current, self._messages.of_object)
-        self._standard = StandardOutputs(node, self._current)
-        node.every(0.05, self.publish)
+        node.every(_PERIOD_S, self._tick)
+
+    def _tick(self) -> None:
+        self.publish()
+        for feed in self._feeds:
+            feed.tick(self._current)
 
     def changed(self, stamp_ns: int | None = None) -> None:
         self._graph, self._unsent = None, True
-        self._pictures.changed()
-        self._standard.changed()
+        for feed in self._feeds:
+            feed.is_stale = True
         self._stamp_ns = self._stamp_ns if stamp_ns is None else stamp_ns
 
     def _current(self) -> tuple[SceneGraph, Any]:

@@ -17,6 +17,7 @@ from nopa_ros.questions.query import photo_of
 from nopa_ros.questions.search import ask
 from nopa_ros.questions.text import describe
 from nopa_ros.ros import messages
+from nopa_ros.ros.feed import Current
 from nopa_ros.ros.node import NopaNode
 from nopa_ros.sources.playback import header
 
@@ -44,10 +45,8 @@ def _goal(graph: SceneGraph, _: Any, request: Any) -> dict[str, Any]:
 
 
 class Questions:
-    def __init__(
-        self, node: NopaNode, current: Callable[[], tuple[SceneGraph, Any]], convert: Callable[[SceneObject], Any]
-    ) -> None:
-        """`current` gives the graph and its header, and `convert` an object's message."""
+    def __init__(self, node: NopaNode, current: Current, convert: Callable[[SceneObject], Any]) -> None:
+        """`convert` gives an object's message."""
         self._node, self._current, self._convert = node, current, convert
         # A search by description may have to load a model, which no other question waits for.
         self._searcher, self._worker = ThreadPoolExecutor(1, "search"), ThreadPoolExecutor(1, "questions")

@@ -1,48 +1,45 @@
-"""The graph in other packages' messages: offered if the package is installed, and made while something listens."""
+"""The graph in other packages' messages. Each is offered if its package is installed."""
 
 import time
 from array import array
-from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
-from geometry_msgs.msg import Vector3
+from geometry_msgs.msg import Pose
 
 from nopa_ros.core.errors import NopaError
 from nopa_ros.core.floor_plan import UNKNOWN, FloorPlan
 from nopa_ros.core.graph import SceneGraph, SceneObject
-from nopa_ros.core.pacer import GRAPH_SHARE, Pacer
 from nopa_ros.core.pose import pose_parts
 from nopa_ros.outputs.free_space import along_world_axes, camera_floor
+from nopa_ros.outputs.obstacles import Obstacles
 from nopa_ros.ros import messages
-from nopa_ros.ros.node import LATCHED, NopaNode
-from nopa_ros.ros.offers.collision_objects import CollisionObjects
+from nopa_ros.ros.discovery import in_robot_namespace
+from nopa_ros.ros.feed import Feed
+from nopa_ros.ros.node import NopaNode
 
 FREE_SPACE = "free_space"
-_PERIOD_S = 0.05
-_Current = Callable[[], tuple[SceneGraph, Any]]  # Gives the graph and its header.
+_BATCH, _QUEUE = 4, 100  # MoveIt's subscription keeps only the last 10 messages, so only a few go at each tick.
+_JOINING_S = 1.0  # A subscriber is counted before it has found the publisher, and would get a backlog all at once.
+_THINNEST_M = 0.01  # A picture's box may have no thickness.
 
 
-class _Detections:
+class _Detections(Feed):
     def __init__(self, node: NopaNode) -> None:
-        kind = messages.message_class("vision_msgs/msg/Detection3DArray")
-        self.publisher = node.create_publisher(kind, "detections_3d", LATCHED)
+        super().__init__(node, "vision_msgs/msg/Detection3DArray", "detections_3d")
         self._parts: dict[SceneObject, dict[str, Any]] = {}
 
-    def send(self, graph: SceneGraph, head: Any, afresh: bool) -> None:
+    def send(self, graph: SceneGraph, head: Any) -> None:
         self._parts = {item: self._parts.get(item) or self._fields(item) for item in graph.objects}
-        detections = [
-            messages.make("vision_msgs/msg/Detection3D", header=head, **part) for part in self._parts.values()
-        ]
-        self.publisher.publish(self.publisher.msg_type(header=head, detections=detections))
+        found = [messages.make("vision_msgs/msg/Detection3D", header=head, **part) for part in self._parts.values()]
+        self.publisher.publish(self.publisher.msg_type(header=head, detections=found))
 
     @staticmethod
     def _fields(item: SceneObject) -> dict[str, Any]:
-        centre, (x, y, z) = messages.box_pose(item), item.box.size
-        result = messages.make("vision_msgs/msg/ObjectHypothesisWithPose")
+        centre, result = messages.box_pose(item), messages.make("vision_msgs/msg/ObjectHypothesisWithPose")
         result.hypothesis.class_id, result.hypothesis.score, result.pose.pose = item.label, item.score, centre
-        box = messages.make("vision_msgs/msg/BoundingBox3D", center=centre, size=Vector3(x=x, y=y, z=z))
+        box = messages.make("vision_msgs/msg/BoundingBox3D", center=centre, size=messages.box_size(item))
         return {"id": str(item.id), "results": [result], "bbox": box}
 
 
@@ -50,19 +47,17 @@ def _is_same(a: FloorPlan, b: FloorPlan) -> bool:
     return a is b or (np.array_equal(a.world_T_grid, b.world_T_grid) and np.array_equal(a.cells, b.cells))
 
 
-class _FreeSpace:
+class _FreeSpace(Feed):
     def __init__(self, node: NopaNode) -> None:
-        self.publisher = node.create_publisher(
-            messages.message_class("nav_msgs/msg/OccupancyGrid"), FREE_SPACE, LATCHED
-        )
+        super().__init__(node, "nav_msgs/msg/OccupancyGrid", FREE_SPACE)
         self._sent: FloorPlan | None = None
 
-    def send(self, graph: SceneGraph, head: Any, afresh: bool) -> None:
+    def send(self, graph: SceneGraph, head: Any) -> None:
         """Only a change is sent, since Nav2 builds its costmap anew for each message."""
         plan = camera_floor(graph)
         if plan is None and self._sent:  # The map was emptied, and the last plan must not stand.
             plan = FloorPlan(self._sent.world_T_grid, self._sent.cell_m, np.full_like(self._sent.cells, UNKNOWN))
-        if plan is None or (self._sent and _is_same(plan, self._sent) and not afresh):
+        if plan is None or (self._sent and _is_same(plan, self._sent) and not self.has_newcomer):
             return
         self._sent, aligned = plan, along_world_axes(plan)
         grid = self.publisher.msg_type(header=head, data=array("b", aligned.cells.tobytes()))
@@ -72,46 +67,39 @@ class _FreeSpace:
         self.publisher.publish(grid)
 
 
-_Output = _Detections | _FreeSpace | CollisionObjects
-_OUTPUTS: dict[str, type[_Output]] = {
-    "vision_msgs": _Detections,
-    "nav_msgs": _FreeSpace,
-    "moveit_msgs": CollisionObjects,
-}
+class _CollisionObjects(Feed):
+    def __init__(self, node: NopaNode) -> None:
+        name = node.config.live.moveit_topic
+        topic = in_robot_namespace(node, name.rstrip("/")) if name else "collision_objects"
+        super().__init__(node, "moveit_msgs/msg/CollisionObject", topic, _QUEUE)
+        self._obstacles, self._quiet_until = Obstacles(), 0.0
+        self._header: Any = None
+
+    def send(self, graph: SceneGraph, head: Any) -> None:
+        self._header = head
+        self._obstacles.follow(graph, afresh=self.has_newcomer)
+        if self.has_newcomer:
+            self._quiet_until = time.monotonic() + _JOINING_S
+
+    def follow_up(self, now: float) -> None:
+        if now >= self._quiet_until:
+            for key, item in self._obstacles.take(_BATCH):
+                self.publisher.publish(self._message(key, item))
+
+    def _message(self, key: int, item: SceneObject | None) -> Any:
+        """ADD replaces an object of the same id. The id holds no label, since labels change."""
+        kind = self.publisher.msg_type
+        message = kind(header=self._header, id=f"nopa_{key}", operation=kind.ADD if item else kind.REMOVE)
+        if item:
+            box = messages.make("shape_msgs/msg/SolidPrimitive")
+            box.type, box.dimensions = box.BOX, [max(float(side), _THINNEST_M) for side in item.box.size]
+            message.pose, message.primitives, message.primitive_poses = messages.box_pose(item), [box], [Pose()]
+            message.type.key = item.label
+        return message
 
 
-class _Feed:
-    """Hands an output each new graph, at a pace of its own, and the same one afresh when a listener joins."""
-
-    def __init__(self, node: NopaNode, output: _Output, current: _Current) -> None:
-        self._node, self._output, self._current, self._pacer = node, output, current, Pacer(GRAPH_SHARE)
-        self._listeners, self._has_newcomer = 0, False
-        self.is_stale = True
-
-    def publish(self) -> None:
-        now, listeners = time.monotonic(), self._output.publisher.get_subscription_count()
-        self._has_newcomer |= listeners > self._listeners
-        self._listeners = listeners
-        is_wanted = listeners and (self.is_stale or self._has_newcomer)
-        if is_wanted and self._pacer.due(now, self._node.config.live.publish_rate_hz):
-            with self._pacer.turn(now):
-                self._output.send(*self._current(), afresh=self._has_newcomer)
-            self.is_stale = self._has_newcomer = False
-
-
-class StandardOutputs:
-    def __init__(self, node: NopaNode, current: _Current) -> None:
-        if node.config.live.moveit_topic and not find_spec("moveit_msgs"):
-            raise NopaError(
-                "live.moveit_topic needs the ROS package moveit_msgs, which is not installed or not sourced"
-            )
-        self._feeds = [_Feed(node, output(node), current) for package, output in _OUTPUTS.items() if find_spec(package)]
-        node.every(_PERIOD_S, self._publish)
-
-    def changed(self) -> None:
-        for feed in self._feeds:
-            feed.is_stale = True
-
-    def _publish(self) -> None:
-        for feed in self._feeds:
-            feed.publish()
+def standard_outputs(node: NopaNode) -> list[Feed]:
+    if node.config.live.moveit_topic and not find_spec("moveit_msgs"):
+        raise NopaError("live.moveit_topic needs the ROS package moveit_msgs, which is not installed or not sourced")
+    outputs = ("vision_msgs", _Detections), ("nav_msgs", _FreeSpace), ("moveit_msgs", _CollisionObjects)
+    return [output(node) for package, output in outputs if find_spec(package)]

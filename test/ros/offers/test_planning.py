@@ -22,7 +22,7 @@ from std_srvs.srv import Trigger
 from nopa_ros import Mapper, SceneGraph2D, describe, goal, load_config, msg, save_graph, srv
 from nopa_ros.core.floor_plan import UNKNOWN
 from nopa_ros.ros.node import LATCHED, NopaNode
-from nopa_ros.ros.offers.standard_outputs import StandardOutputs
+from nopa_ros.ros.offers.standard_outputs import FREE_SPACE, standard_outputs
 
 EXAMPLE = PREFIX / "lib/nopa_ros/goal_near_object.py"
 
@@ -113,13 +113,14 @@ def test_the_free_space_of_an_emptied_map_is_unknown(robot, samples):
 
 def test_nothing_is_made_until_something_listens_and_an_unchanged_grid_is_not_sent_again(robot):
     asked, node = [], NopaNode("outputs", config=load_config())
-    outputs = StandardOutputs(node, lambda: asked.append(True) or (HOME, Header(frame_id="map")))
+    (feed,) = (feed for feed in standard_outputs(node) if feed.publisher.topic_name.endswith(FREE_SPACE))
+    node.every(0.05, lambda: feed.tick(lambda: asked.append(True) or (HOME, Header(frame_id="map"))))
     robot.executor.add_node(node)
     robot.spin(0.5)
     assert not asked
     grids = robot.listen(OccupancyGrid, "/nopa/free_space", LATCHED)
     robot.until(grids.copy)
-    outputs.changed()
+    feed.is_stale = True
     robot.until(lambda: len(asked) == 2)
     robot.spin(0.5)
     assert (len(asked), len(grids)) == (2, 1)

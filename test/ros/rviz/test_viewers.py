@@ -18,6 +18,7 @@ from nopa_ros import load_config, save_graph
 from nopa_ros.core.graph import SceneGraph
 from nopa_ros.ros import health
 from nopa_ros.ros.node import LATCHED, NopaNode
+from nopa_ros.ros.offers.outlet import GraphOutlet
 from nopa_ros.ros.rviz import pictures
 
 GRAPH = SceneGraph("odom", [thing(1, "cup", (0, 0, 1)), thing(2, "box", (30, 0, 0))], [])
@@ -45,7 +46,8 @@ def wiped(array):
 
 def test_a_map_that_does_not_change_is_sent_again_without_being_drawn_again(robot, node):
     snapshots = []
-    pictures.Pictures(node, lambda: snapshots.append(1) or GRAPH)
+    feeds = pictures.Markers(node), pictures.Particles(node)
+    node.every(0.05, lambda: [feed.tick(lambda: snapshots.append(1) or (GRAPH, None)) for feed in feeds])
     arrays = robot.listen(MarkerArray, "/nopa/markers", LATCHED)
     clouds = robot.listen(PointCloud2, "/nopa/particles", LATCHED)
     robot.until(lambda: len(clouds) > 2 and len(arrays) > 2 and not wiped(arrays[-1]))  # A wipe ends RViz's selection.
@@ -55,7 +57,7 @@ def test_a_map_that_does_not_change_is_sent_again_without_being_drawn_again(robo
 
 def test_what_leaves_the_map_is_wiped(robot, node, monkeypatch):
     graphs = [GRAPH]
-    outlet, arrays = pictures.Pictures(node, lambda: graphs[-1]), robot.listen(MarkerArray, "/nopa/markers", LATCHED)
+    outlet, arrays = GraphOutlet(node, lambda: graphs[-1]), robot.listen(MarkerArray, "/nopa/markers", LATCHED)
     robot.until(lambda: arrays and not wiped(arrays[-1]))
     monkeypatch.setattr(pictures, "_WIPE_S", 600)
     graphs.append(replace(GRAPH, objects=GRAPH.objects[:1]))
@@ -70,7 +72,7 @@ def test_what_leaves_the_map_is_wiped(robot, node, monkeypatch):
 
 def test_clouds_are_not_repeated_while_sim_time_stands_still(robot, node):
     stop_time(node)
-    pictures.Pictures(node, lambda: GRAPH)
+    GraphOutlet(node, lambda: GRAPH)
     arrays = robot.listen(MarkerArray, "/nopa/markers", LATCHED)
     clouds = robot.listen(PointCloud2, "/nopa/particles", LATCHED)
     robot.until(lambda: clouds)
