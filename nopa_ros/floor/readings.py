@@ -191,5 +191,4 @@ def read_sketch(
     smooth = _smoothed(points, is_level)
     for row, column in np.ndindex(ROWS, COLUMNS):
         if is_level[row, column]:
-            pixel = pixels[row, column]
-            pixel.kind = _kind_of_level(smooth, is_level, row, column, max_step_m)
+            pixels[row, column]["kind"] = _kind_of_level(smooth, is_level, row, column, max_step_m)

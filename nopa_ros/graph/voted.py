@@ -31,10 +31,6 @@ def _relation(won: Majority, score: float) -> Relation:
     return Relation(won.subject, won.object, won.predicate, score, "observed" if won.observed else "propagated")
 
 
-def _majority_relations(won: list[Majority]) -> list[Relation]:
-    return [_relation(majority, majority.votes / (majority.total + 1)) for majority in won]
-
-
 def _verdicts(layout: Layout, predicates: list[str]) -> np.ndarray:
     """A predicate that has no meaning in space is plausible."""
     touching = layout.gap_m < _TOUCH_M
@@ -82,7 +78,7 @@ class VotedRelations:
         if config.edge_checks:
             voted = [edge for edge in _checked_relations(won, solids, views) if edge.score >= config.min_relation_score]
         else:
-            voted = _majority_relations(won)
+            voted = [_relation(majority, majority.votes / (majority.total + 1)) for majority in won]
         subjects, targets = np.searchsorted(ids, np.array([edge[:2] for edge in voted], int).reshape(-1, 2)).T
         return Pairs(subjects, targets, object_array(voted))
 

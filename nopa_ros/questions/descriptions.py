@@ -181,8 +181,6 @@ def fit_to_text(graph: SceneGraph, text: str, embedder: str = "") -> dict[int, f
     seen = [item for item in graph.objects if comparable and item.embedding is not None]
     fit = _fit_by_looks(seen, text, name, named, graph.embedding_model) if seen else {}
     # An object that has only its label to show comes after those that were seen to fit.
-    last, unseen = (
-        min(fit.values(), default=0) - 2,
-        [item for item in graph.objects if not comparable or item.embedding is None],
-    )
+    last = min(fit.values(), default=0) - 2
+    unseen = (item for item in graph.objects if not comparable or item.embedding is None)
     return fit | {item.id: last + item.score for item in unseen if item.label in named}

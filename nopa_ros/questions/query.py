@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from nopa_ros.core.errors import NopaError
-from nopa_ros.core.graph import Relation, SceneGraph, SceneObject
+from nopa_ros.core.graph import SceneGraph, SceneObject
 from nopa_ros.core.vocabulary import default_vocabulary
 from nopa_ros.questions.room_names import rooms_named, why_no_room_is_named
 
@@ -103,7 +103,7 @@ def _all_of(names: Iterable[str]) -> str:
     return ", ".join(sorted(set(names)))
 
 
-def _why_empty(graph: SceneGraph, conditions: Mapping[str, Any]) -> str:
+def why_empty(graph: SceneGraph, conditions: Mapping[str, Any]) -> str:
     """The first condition that nothing meets, or else that nothing meets them all."""
     labels = f"the labels are: {_all_of(item.label for item in graph.objects)}"
     reasons: dict[str, Callable[[Any], str]] = {
@@ -133,22 +133,6 @@ def _why_empty(graph: SceneGraph, conditions: Mapping[str, Any]) -> str:
         rooms = ("no known room" if item.room is None else graph.rooms_by_id[item.room].label for item in elsewhere)
         return f"nothing that fits is in the room {conditions['room']!r}; what fits is in: {_all_of(rooms)}"
     return "no object meets all of the conditions together"
-
-
-class Answer(NamedTuple):
-    objects: list[SceneObject]
-    relations: list[Relation]  #: all that have one of the objects at an end
-    related: list[SceneObject]  #: the other objects that those name
-    why_empty: str  #: empty if there are objects
-
-
-def answer(graph: SceneGraph, label: str | None = None, **conditions: Any) -> Answer:
-    """For the conditions of `find`."""
-    objects = find(graph, label, **conditions)
-    ids = {item.id for item in objects}
-    relations = [edge for edge in graph.relations if edge.subject in ids or edge.object in ids]
-    related = [graph.by_id[key] for key in sorted({end for edge in relations for end in edge[:2]} - ids)]
-    return Answer(objects, relations, related, "" if objects else _why_empty(graph, {"label": label, **conditions}))
 
 
 def photo_of(graph: SceneGraph, id: int) -> bytes:

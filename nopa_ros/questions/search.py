@@ -1,15 +1,22 @@
 """Questions about a graph that may hold a description. The Python API, `nopa query` and the service ask them here."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
-from nopa_ros.core.graph import SceneGraph, SceneObject
+from nopa_ros.core.graph import Relation, SceneGraph, SceneObject
 from nopa_ros.questions import query
+
+
+class Answer(NamedTuple):
+    objects: list[SceneObject]
+    relations: list[Relation]  #: all that have one of the objects at an end
+    related: list[SceneObject]  #: the other objects that those name
+    why_empty: str  #: empty if there are objects
 
 
 def ask(
     graph: SceneGraph, label: str | None = None, *, text: str | None = None, embedder: str = "", **conditions: Any
-) -> query.Answer:
+) -> Answer:
     """As `find`, with the objects' relations, and with the reason if there are no objects."""
     if text is not None:
         from nopa_ros.questions.descriptions import fit_to_text
@@ -17,7 +24,12 @@ def ask(
         # A bad condition is refused before a model loads.
         query.find(replace(graph, objects=(), relations=()), label, **conditions)
         conditions["fit"] = fit_to_text(graph, text, embedder)
-    return query.answer(graph, label, **conditions)
+    if not (objects := query.find(graph, label, **conditions)):
+        return Answer([], [], [], query.why_empty(graph, {"label": label, **conditions}))
+    ids = {item.id for item in objects}
+    relations = [edge for edge in graph.relations if edge.subject in ids or edge.object in ids]
+    related = [graph.by_id[key] for key in sorted({end for edge in relations for end in edge[:2]} - ids)]
+    return Answer(objects, relations, related, "")
 
 
 def find(

@@ -52,45 +52,37 @@ class ReplayNode(NopaNode):
         stages = all(self.count_publishers(self.resolve_topic_name(topic)) for topic in (GRAPH_2D, DONE))
         return stages and all(publisher.get_subscription_count() for publisher in self._outputs.values())
 
+    def _advertise(self, outgoing: dict[str, Any]) -> None:
+        for topic, message in outgoing.items():
+            self._outputs[topic] = self.create_publisher(type(message), topic, LATCHED if "static" in topic else HOP)
+        if path_topic := self.config.slam.path_topic:
+            name = in_robot_namespace(self, path_topic)
+            self._outputs[playback.PATH_TOPIC] = self.create_publisher(messages.message_class(PATH), name, HOP)
+
     def _play(self) -> Iterator[None]:
         """Yields whenever it has to wait."""
         due, previous, count = 0.0, None, 0
         for count, frame in enumerate(self._source.frames(ahead=2), 1):
-            outgoing = playback.driver_messages(
-                messages.make, frame, self.world_frame, count == 1, previous.path if previous else None
-            )
+            sent_path = previous.path if previous else None
+            outgoing = playback.driver_messages(messages.make, frame, self.world_frame, count == 1, sent_path)
             if previous is None:
-                for topic, message in outgoing.items():
-                    self._outputs[topic] = self.create_publisher(
-                        type(message), topic, LATCHED if "static" in topic else HOP
-                    )
-                if path_topic := self.config.slam.path_topic:
-                    name = in_robot_namespace(self, path_topic)
-                    self._outputs[playback.PATH_TOPIC] = self.create_publisher(messages.message_class(PATH), name, HOP)
+                self._advertise(outgoing)
                 while not self._connected():
                     yield
                 due = time.monotonic() + 0.5  # for the subscribers' side of discovery
             else:
-                due = max(
-                    due + min((frame.stamp_ns - previous.stamp_ns) / 1e9 / self._rate, _MAX_PAUSE_S),
-                    time.monotonic() - 0.1,
-                )
+                pause_s = min((frame.stamp_ns - previous.stamp_ns) / 1e9 / self._rate, _MAX_PAUSE_S)
+                due = max(due + pause_s, time.monotonic() - 0.1)
             previous = frame
             yield
             while time.monotonic() < due:
                 yield
-            head, deadline = (
-                outgoing[playback.COLOR_TOPIC].header,
-                time.monotonic() + 6 * self.config.live.answer_timeout_s,
-            )
+            head, live = outgoing[playback.COLOR_TOPIC].header, self.config.live
             self._ticks.publish(Clock(clock=head.stamp))
             for topic, message in outgoing.items():
                 self._outputs[topic].publish(message)
-            while (
-                not self.config.live.drop_frames
-                and self._answered != messages.frame_key(head)
-                and time.monotonic() < deadline
-            ):
+            deadline = time.monotonic() + 6 * live.answer_timeout_s
+            while not live.drop_frames and self._answered != messages.frame_key(head) and time.monotonic() < deadline:
                 yield
         if not count:
             raise NopaError(f"no frame could be read: {self._source.drops.commonest()}")

@@ -93,27 +93,22 @@ class Intake:
                 self._search_error = ""
             except NopaError as error:
                 self._search_error = str(error)
-        if self.topics and self._node.config.slam.path_topic:
-            self._connect_path()
+        if self.topics and (path_topic := self._node.config.slam.path_topic):
+            self._connect_path(path_topic)
 
-    def _connect_path(self) -> None:
+    def _subscribe(self, wire: Wire, receive: Callable[[Any], None]) -> Any:
+        self.rewired = time.monotonic()
+        return self._node.create_subscription(message_class(wire.kind), wire.topic, receive, wire.qos(self._node))
+
+    def _connect_path(self, topic: str) -> None:
         """The SLAM system may start at any time, and its QoS is known only then."""
-        node = self._node
-        if (wire := path_wire(node, node.config)) and (not self._path or wire != self._path[0]):
+        if (wire := path_wire(self._node, self._node.config)) and (not self._path or wire != self._path[0]):
             if self._path:
-                node.destroy_subscription(self._path[1])
-            subscription = node.create_subscription(
-                message_class(wire.kind), wire.topic, self._take_path, wire.qos(node)
-            )
-            self._path, self.rewired = (wire, subscription), time.monotonic()
+                self._node.destroy_subscription(self._path[1])
+            self._path = wire, self._subscribe(wire, lambda message: self._assembler.paths.receive(message))
         elif not self._path and self._counts["paired"] > _PATH_PATIENCE and "no_path" not in self._notes.counts:
-            topic = node.config.slam.path_topic
-            self._notes.add(
-                "no_path", f"nothing publishes a nav_msgs/Path on {topic}; going by TF until something does"
-            )
-
-    def _take_path(self, message: Any) -> None:
-        self._assembler.paths.receive(message)
+            note = f"nothing publishes a nav_msgs/Path on {topic}; going by TF until something does"
+            self._notes.add("no_path", note)
 
     def _connect(self, topics: CameraTopics, wires: list[Wire]) -> None:
         if topics != self.topics:
@@ -126,9 +121,7 @@ class Intake:
         for wire in wires:
             if wire not in self._wires:
                 receive = partial(self._info if wire.kind == INFO else self._image, wire.topic)
-                qos, self.rewired = wire.qos(self._node), time.monotonic()
-                subscription = self._node.create_subscription(message_class(wire.kind), wire.topic, receive, qos)
-                self._wires[wire] = self._batches.include(subscription)
+                self._wires[wire] = self._batches.include(self._subscribe(wire, receive))
 
     def _restart_pairing(self) -> None:
         """The synchroniser evicts its oldest stamp, so leftovers from before a rewind would push out new images."""

@@ -63,9 +63,6 @@ class Poses(TransformListener):
     def flowing(self) -> bool:
         return time.monotonic() - max(self._heard.values(), default=-math.inf) < _SILENT_S
 
-    def parents(self) -> dict[str, str]:
-        return self.tree.parents()
-
     def lookup(self, target: str, source: str, stamp: int) -> np.ndarray:
         try:
             pose = self.tree.lookup(target, source, stamp)

@@ -52,7 +52,7 @@ def probe(config: Config, seconds: float, drops: Tally, examine: Callable[[Frame
 
         listen()
         # No luck with `map`: try TF's root, such as odom. Any sooner, the root might be the robot's own body.
-        parents = intake.poses.parents()
+        parents = intake.poses.tree.parents()
         roots = {parent for parent in parents.values() if parent not in parents}
         if not config.world_frame and len(roots) == 1 and node.world_frame not in {*roots, *parents}:
             node.world_frame = roots.pop()

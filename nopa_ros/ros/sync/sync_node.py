@@ -58,10 +58,8 @@ class SyncNode(NopaNode):
             outlast_conflicts=True,
             on_passed_over=self._pass_over,
         )
-        self._images, self._frames = (
-            self.create_publisher(Image, IMAGE, HOP),
-            self.create_publisher(msg.Frame, FRAME, HOP),
-        )
+        self._images = self.create_publisher(Image, IMAGE, HOP)
+        self._frames = self.create_publisher(msg.Frame, FRAME, HOP)
         self.create_subscription(Header, DONE, self._done, HOP)
         self._selector = make_selector(self.config, self._recording(), is_live=self.config.live.drop_frames)
         self._passed_over, self._unreported = self.create_publisher(msg.PassedOver, PASSED_OVER, EVERY_ONE), 0
