@@ -49,7 +49,11 @@ class OpenDetector(Detector, Protocol):
 class BatchDetector(Detector, Protocol):
     """A detector that may be faster with several pictures at once."""
 
+    needs_color: bool = True
     batch_size: int  #: how many it gains from taking at once; 1 on a CPU
+
+    def detect(self, picture: Picture, config: DetectorConfig) -> SceneGraph2D:
+        return self.detect_batch([picture.rgb], config)[0]
 
     def detect_batch(self, images: Sequence[np.ndarray], config: DetectorConfig) -> list[SceneGraph2D]:
         """A graph for each of up to `batch_size` RGB images, which have one size."""

@@ -13,7 +13,7 @@ from transformers.image_utils import get_image_size_for_max_height_width
 from nopa_ros.config import Config, DetectorConfig
 from nopa_ros.core.device import pick_device
 from nopa_ros.core.graph2d import USUAL_MIN_SCORE, SceneGraph2D
-from nopa_ros.perception.detector import Picture
+from nopa_ros.perception.detector import BatchDetector
 from nopa_ros.perception.runtime.network import Network
 from nopa_ros.perception.runtime.preprocess import Preprocessor, Scaling
 from nopa_ros.perception.runtime.pretrained import Pretrained
@@ -55,9 +55,7 @@ class _LogitsAndBoxes(nn.Module):
         return (torch.cat([output.logits.float(), output.pred_boxes.float()], -1),)
 
 
-class HuggingFaceDetector:
-    needs_color = True
-
+class HuggingFaceDetector(BatchDetector):
     def __init__(self, model: Any, processor: Any, config: Config) -> None:
         self._name, self._labels, self._processor = config.model, model.config.id2label, processor
         self._patch = getattr(model.config, "patch_size", 1)
@@ -87,9 +85,6 @@ class HuggingFaceDetector:
         scale = min(1, shortest / min(height, width), longest / max(height, width))
         rows, columns = (max(1, round(side * scale / self._patch)) for side in (height, width))
         return rows * self._patch, columns * self._patch
-
-    def detect(self, picture: Picture, config: DetectorConfig) -> SceneGraph2D:
-        return self.detect_batch([picture.rgb], config)[0]
 
     def detect_batch(self, images: Sequence[np.ndarray], config: DetectorConfig) -> list[SceneGraph2D]:
         height, width = images[0].shape[:2]

@@ -12,7 +12,7 @@ from nopa_ros.config import Config, DetectorConfig
 from nopa_ros.core.device import pick_device
 from nopa_ros.core.graph2d import SceneGraph2D
 from nopa_ros.core.vocabulary import Term, Vocabulary
-from nopa_ros.perception.detector import Picture
+from nopa_ros.perception.detector import BatchDetector
 from nopa_ros.perception.detectors.grounded import GroundingDino, OmDet
 from nopa_ros.perception.detectors.owl import Owl, people_in
 from nopa_ros.perception.detectors.suppression import kept_detections, kind_numbers
@@ -51,15 +51,10 @@ def is_zero_shot(name: str) -> bool:
     return Pretrained(name, "detector").model_type in FAMILIES
 
 
-class ZeroShotDetector:
-    needs_color = True
-
+class ZeroShotDetector(BatchDetector):
     def __init__(self, config: Config, vocabulary: Vocabulary) -> None:
-        source, self._name, self._device = (
-            Pretrained(config.model, "detector"),
-            config.model,
-            pick_device(config.device),
-        )
+        self._name, self._device = config.model, pick_device(config.device)
+        source = Pretrained(config.model, "detector")
         family = FAMILIES[source.model_type]
         self._finder = family.finder(source, self._device, config.detector)
         self.usual_min_score, self.batch_size = family.min_score, self._finder.batch_size
@@ -82,9 +77,6 @@ class ZeroShotDetector:
             self._finder.prompt(vocabulary.terms),
             kind_numbers(vocabulary.terms).to(self._device),
         )
-
-    def detect(self, picture: Picture, config: DetectorConfig) -> SceneGraph2D:
-        return self.detect_batch([picture.rgb], config)[0]
 
     def detect_batch(self, images: Sequence[np.ndarray], config: DetectorConfig) -> list[SceneGraph2D]:
         vocabulary, prompt, kinds = self._wanted

@@ -50,16 +50,12 @@ class Segmenter:
         layout.vision_config.backbone_feature_sizes = [[INPUT_SIDE // stride] * 2 for stride in _FEATURE_STRIDES]
         return Segmenter(source.model("Sam2Model", config=layout), config)
 
-    def segment(
-        self, rgb: np.ndarray, boxes: np.ndarray, size: tuple[int, int] | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def segment(self, rgb: np.ndarray, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For (N, 4) corners in pixels: (N, H, W) boolean masks, and (N,) the IoU that the model expects of each.
 
-        The masks span the whole image, at its own height and width or at `size`. Most of the time goes on the image,
-        so give all its boxes at once.
+        Most of the time goes on the image, so give all its boxes at once.
         """
-        height, width = rgb.shape[:2]
-        size = size or (height, width)
+        size = height, width = rgb.shape[:2]
         masks = np.empty((len(boxes), *size), bool)
         if not len(boxes):
             return masks, np.empty(0, np.float32)

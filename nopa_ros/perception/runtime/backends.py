@@ -1,19 +1,16 @@
 """What runs a network on arrays, on the CPU. It needs no torch once its export is cached."""
 
 import importlib.util
-from typing import Protocol
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from nopa_ros.config import DetectorConfig
 from nopa_ros.perception.runtime.recipe import Recipe
 
-
-class ArrayRunner(Protocol):
-    description: str
-
-    def __call__(self, *inputs: np.ndarray) -> tuple[np.ndarray, ...]:
-        """float32 outputs, valid until the next call."""
+#: Its outputs are float32, and valid until the next call.
+ArrayRunner = Callable[[np.ndarray], tuple[np.ndarray, ...]]
 
 
 def has_openvino() -> bool:
@@ -25,7 +22,7 @@ def make_array_runner(recipe: Recipe, config: DetectorConfig) -> ArrayRunner:
     if config.backend != "torch" and has_openvino():
         from nopa_ros.perception.runtime.openvino_runner import OpenVinoRunner
 
-        return OpenVinoRunner(recipe, config.half_precision != "off", may_use_torch=config.backend != "openvino")
-    from nopa_ros.perception.runtime.runner import OnArrays
+        return OpenVinoRunner(recipe, config)
+    from nopa_ros.perception.runtime.runner import on_arrays
 
-    return OnArrays(recipe.build())
+    return partial(on_arrays, recipe.build())

@@ -13,7 +13,7 @@ from torch import Tensor
 from nopa_ros.config import DetectorConfig
 from nopa_ros.core.device import one_thread
 from nopa_ros.core.errors import NopaError, first_line
-from nopa_ros.perception.runtime.backends import has_openvino, make_array_runner
+from nopa_ros.perception.runtime.backends import has_openvino
 from nopa_ros.perception.runtime.cuda_graphs import CudaGraphs
 from nopa_ros.perception.runtime.gpu_weights import on_gpu, traced
 from nopa_ros.perception.runtime.preprocess import Preprocessor
@@ -43,7 +43,9 @@ class Network:
         self.batch_size = self._batches[-1]
         self._openvino = None
         if config.backend in ("auto", "openvino") and device.type == "cpu" and has_openvino():
-            self._openvino = make_array_runner(recipe, config)
+            from nopa_ros.perception.runtime.openvino_runner import OpenVinoRunner
+
+            self._openvino = OpenVinoRunner(recipe, config)
         elif config.backend == "openvino":
             raise NopaError("detector.backend openvino needs device cpu and `pip install openvino`")
         elif config.backend == "cuda_graphs" and not self._on_cuda:

@@ -8,11 +8,13 @@ import sys
 import warnings
 from collections.abc import Collection
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from nopa_ros.config import DetectorConfig
 from nopa_ros.core.activity import activity
 from nopa_ros.core.cache import cache_folder, cache_move, cache_read, cache_write, is_intact
 from nopa_ros.core.errors import NopaError
@@ -37,12 +39,12 @@ def fastest_precision(machine: str, capabilities: Collection[str], is_robust: bo
 
 
 class OpenVinoRunner:
-    def __init__(self, recipe: Recipe, reduced: bool, may_use_torch: bool) -> None:
-        """`reduced` allows less than 32 bits, and `may_use_torch` lets torch run what cannot be exported."""
-        self._recipe, self._may_use_torch, self._core = recipe, may_use_torch, openvino.Core()
+    def __init__(self, recipe: Recipe, config: DetectorConfig) -> None:
+        """Torch runs what cannot be exported, unless the settings ask for OpenVINO by name."""
+        self._recipe, self._may_use_torch, self._core = recipe, config.backend != "openvino", openvino.Core()
         capabilities = self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         fastest = fastest_precision(platform.machine(), capabilities, recipe.sample is not None)
-        precision = fastest if reduced else "f32"
+        precision = "f32" if config.half_precision == "off" else fastest
         self._int8 = precision == "int8"
         torch = sys.modules.get("torch")
         self._hints = {
@@ -57,37 +59,33 @@ class OpenVinoRunner:
         self._in_torch: Any = None
         self.description = f"cpu (OpenVINO, {precision})"
 
-    def _convert(self, inputs: tuple[np.ndarray, ...]) -> Any:
+    def _convert(self, batch: np.ndarray) -> Any:
         import torch
 
         any_shape = self._recipe.any_shape
-        example = tuple(map(torch.tensor, inputs if any_shape is None else [any_shape]))
-        shapes = [list(tensor.shape) if any_shape is None else [-1] * tensor.ndim for tensor in example]
-        with warnings.catch_warnings():
+        example, shape = (batch, batch.shape) if any_shape is None else (any_shape, [-1] * any_shape.ndim)
+        with torch.inference_mode(False), torch.no_grad(), warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            traced = torch.jit.trace(self._recipe.build().eval(), example, check_trace=False)
-            return openvino.convert_model(traced, example_input=example, input=shapes)
+            traced = torch.jit.trace(self._recipe.build().eval(), inputs := (torch.tensor(example),), check_trace=False)
+            return openvino.convert_model(traced, example_input=inputs, input=[list(shape)])
 
-    def _export(self, inputs: tuple[np.ndarray, ...], folder: Path) -> Any:
-        import torch
-
-        with torch.inference_mode(False), torch.no_grad():
-            model = self._convert(inputs)
+    def _export(self, batch: np.ndarray, folder: Path) -> Any:
+        model = self._convert(batch)
         if self._int8 and self._recipe.sample:
-            quantise(model, self._recipe.sample(inputs[0].shape), self._compile)
+            quantise(model, self._recipe.sample(batch.shape), self._compile)
         # A cache that cannot be written costs only time.
-        with suppress(OSError, RuntimeError), partial_beside(folder, folder=True) as partial:
-            openvino.save_model(model, partial / "model.xml", compress_to_fp16=False)
+        with suppress(OSError, RuntimeError), partial_beside(folder, folder=True) as unfinished:
+            openvino.save_model(model, unfinished / "model.xml", compress_to_fp16=False)
             folder.mkdir(exist_ok=True)
             for name in _EXPORT_FILES:
-                cache_move(partial / name, folder / name)
+                cache_move(unfinished / name, folder / name)
             return self._core.read_model(folder / "model.xml")  # Unlike `model`, it holds none of torch's weights.
         return model
 
     def _compile(self, model: Any) -> Any:
         return self._core.compile_model(model, "CPU", self._hints)
 
-    def _load(self, inputs: tuple[np.ndarray, ...], folder: Path) -> Any:
+    def _load(self, batch: np.ndarray, folder: Path) -> Any:
         """The compiled model, from the furthest stage that is cached."""
         for_this_cpu = folder / f"{self._cpu_key}.blob"
         if blob := cache_read(for_this_cpu):
@@ -97,17 +95,17 @@ class OpenVinoRunner:
             model = self._core.read_model(folder / "model.xml")
         else:
             with activity("exporting a network for OpenVINO", folder):
-                model = self._export(inputs, folder)
+                model = self._export(batch, folder)
             gc.collect()  # Tracing leaves torch's weights in reference cycles.
         compiled = self._compile(model)
         if self._int8:  # Only 8 bits take seconds to compile. OpenVINO's own cache is not written atomically.
             cache_write(for_this_cpu, compiled.export_model().getvalue())
         return compiled
 
-    def _prepare(self, inputs: tuple[np.ndarray, ...], size: str) -> Any:
+    def _prepare(self, batch: np.ndarray, size: str) -> Any:
         """An inference request, or None if torch must do the work."""
         try:
-            return self._load(inputs, cache_folder() / f"{self._key}-{size}").create_infer_request()
+            return self._load(batch, cache_folder() / f"{self._key}-{size}").create_infer_request()
         except NopaError:
             raise
         except Exception as error:  # Tracing and conversion fail in ways of their own.
@@ -115,16 +113,15 @@ class OpenVinoRunner:
             if not self._may_use_torch:
                 raise NopaError(f"{reason}; set detector.backend to torch") from error
             log.warning("%s; using torch", reason)
-        from nopa_ros.perception.runtime.runner import OnArrays
+        from nopa_ros.perception.runtime.runner import on_arrays
 
-        self._in_torch = self._in_torch or OnArrays(self._recipe.build().eval())
+        self._in_torch = self._in_torch or partial(on_arrays, self._recipe.build().eval())
         return None
 
-    def __call__(self, *inputs: np.ndarray) -> tuple[np.ndarray, ...]:
-        shapes = "-".join("x".join(map(str, array.shape)) for array in inputs)
-        size = shapes if self._recipe.any_shape is None else "any"
+    def __call__(self, batch: np.ndarray) -> tuple[np.ndarray, ...]:
+        size = "x".join(map(str, batch.shape)) if self._recipe.any_shape is None else "any"
         if size not in self._requests:
-            self._requests[size] = self._prepare(inputs, size)
+            self._requests[size] = self._prepare(batch, size)
         if (request := self._requests[size]) is None:
-            return self._in_torch(*inputs)
-        return request.infer(list(inputs), share_inputs=True, share_outputs=True).to_tuple()
+            return self._in_torch(batch)
+        return request.infer([batch], share_inputs=True, share_outputs=True).to_tuple()

@@ -17,13 +17,7 @@ class TorchRunner:
             return tuple(output.float() for output in self._model(*inputs))
 
 
-class OnArrays:
-    """Plain torch on the CPU, as a runner of arrays."""
-
-    def __init__(self, model: nn.Module) -> None:
-        self._run = TorchRunner(model, torch.device("cpu"), half=False)
-        self.description = self._run.description
-
-    @torch.inference_mode()
-    def __call__(self, *inputs: np.ndarray) -> tuple[np.ndarray, ...]:
-        return tuple(output.numpy() for output in self._run(*map(torch.from_numpy, inputs)))
+@torch.inference_mode()
+def on_arrays(model: nn.Module, batch: np.ndarray) -> tuple[np.ndarray, ...]:
+    """On the CPU, in float32."""
+    return tuple(output.numpy() for output in model(torch.from_numpy(batch)))

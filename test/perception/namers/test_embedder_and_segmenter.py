@@ -53,10 +53,10 @@ def test_the_fastest_back_end_embeds_as_torch_does():
     assert ((fast.captions.embed_texts(TEXTS) * exact.captions.embed_texts(TEXTS)).sum(1) > 0.99).all()
 
 
-def test_the_segmenter_finds_each_shape_at_any_mask_size():
+def test_the_segmenter_finds_each_shape():
     sam = from_hub(Segmenter.load, TORCH)
-    masks, qualities = sam.segment(PICTURE, BOXES, size=(120, 200))
-    true = np.stack([DISC, TRIANGLE])[:, ::2, ::2] > 0
+    masks, qualities = sam.segment(PICTURE, BOXES)
+    true = np.stack([DISC, TRIANGLE]) > 0
     assert ((masks & true).sum((1, 2)) / (masks | true).sum((1, 2)) > 0.93).all() and (qualities > 0.8).all()
     assert sam.segment(PICTURE, np.zeros((0, 4)))[0].shape == (0, 240, 400)
 

@@ -6,11 +6,14 @@ import torch
 from damage import DAMAGES
 from torch import nn
 
+from nopa_ros.config import DetectorConfig
 from nopa_ros.core.cache import is_intact
 from nopa_ros.perception.runtime import openvino_runner
 from nopa_ros.perception.runtime.int8 import round_weights
 from nopa_ros.perception.runtime.openvino_runner import OpenVinoRunner, fastest_precision
 from nopa_ros.perception.runtime.recipe import Recipe
+
+OPENVINO = DetectorConfig(backend="openvino")
 
 WIDTH = 64
 
@@ -37,7 +40,7 @@ def test_8_bits_are_near_float32_even_far_beyond_the_sample(monkeypatch, gain):
     monkeypatch.setattr(openvino_runner, "fastest_precision", lambda *_: "int8")
     torch.manual_seed(0)
     block, given = Block().eval(), tokens(1) * gain
-    run = OpenVinoRunner(Recipe(lambda: block, sample=lambda _: tokens(0)), reduced=True, may_use_torch=False)
+    run = OpenVinoRunner(Recipe(lambda: block, sample=lambda _: tokens(0)), OPENVINO)
     expected = block(torch.from_numpy(given))[0].detach().numpy()
     error = np.std(run(given)[0] - expected) / np.std(expected - expected.mean(1))
     assert 1e-4 < error < (0.03 if gain == 1 else 0.3)
@@ -77,7 +80,7 @@ def test_a_later_start_gives_the_same_even_from_a_damaged_cache(monkeypatch, tmp
     recipe = Recipe(lambda: builds.append(1) or block, "block", lambda _: tokens(0))
 
     def start():
-        return OpenVinoRunner(recipe, reduced=True, may_use_torch=False)(tokens(1))[0].copy()
+        return OpenVinoRunner(recipe, OPENVINO)(tokens(1))[0].copy()
 
     first = start()
     (file,) = tmp_path.glob(f"nopa/*/{damaged}")

@@ -11,7 +11,7 @@ from nopa_ros.config import Config, DetectorConfig
 from nopa_ros.core.device import pick_device
 from nopa_ros.core.errors import NopaError
 from nopa_ros.core.graph2d import USUAL_MIN_SCORE, Relation2D, SceneGraph2D
-from nopa_ros.perception.detector import Picture
+from nopa_ros.perception.detector import BatchDetector
 from nopa_ros.perception.detectors.egtr.checkpoint import read_checkpoint
 from nopa_ros.perception.detectors.egtr.labels import VOCABULARIES
 from nopa_ros.perception.detectors.egtr.model import Egtr
@@ -39,9 +39,7 @@ def load_model(path: Path) -> Egtr:
     return model.eval()
 
 
-class EgtrDetector:
-    needs_color = True
-
+class EgtrDetector(BatchDetector):
     def __init__(self, model: Egtr, config: Config) -> None:
         self._model, prepare = model, Preprocessor(IMAGENET, pick_device(config.device))
         self._network = Network(Recipe(model.eval), prepare, config.detector, _GPU_BATCHES)
@@ -85,9 +83,6 @@ class EgtrDetector:
             for s, o in (divmod(pair, len(keep)) for pair in best.tolist())
         ]
         return SceneGraph2D.of(labels, scores, table[keep, _BOX] * [*size[::-1], *size[::-1]], relations)
-
-    def detect(self, picture: Picture, config: DetectorConfig) -> SceneGraph2D:
-        return self.detect_batch([picture.rgb], config)[0]
 
     def detect_batch(self, images: Sequence[np.ndarray], config: DetectorConfig) -> list[SceneGraph2D]:
         def finish(logits: Tensor, boxes: Tensor, roles: Tensor) -> np.ndarray:
