@@ -25,17 +25,17 @@ def scratch_folder() -> Path:
     return Path(os.environ[_SCRATCH])
 
 
-def apart(title: str, measure: Callable[..., dict[str, Any]], *arguments: Any) -> dict[str, Any]:
-    """The rows that `measure` gives. If it raises or crashes, one row under `title` says so."""
+def apart(measure: Callable[..., dict[str, Any]], *arguments: Any) -> dict[str, Any]:
+    """The rows that `measure` gives. If it raises or crashes, one row says so."""
     scratch_folder()
     with ProcessPoolExecutor(1, get_context("spawn")) as process:
         try:
             return process.submit(measure, *arguments).result()
         except Exception as error:
             traceback.print_exception(error)
-            return {title: f"{FAILED}{type(error).__name__}: {first_line(error)}"}
+            return {"error": f"{FAILED}{type(error).__name__}: {first_line(error)}"}
 
 
-def verdict(passes: bool, finding: str) -> str:
+def verdict(passes: bool, finding: str) -> dict[str, Any]:
     """The row of a check."""
-    return ("ok: " if passes else FAILED) + finding
+    return {"check": ("ok: " if passes else FAILED) + finding}

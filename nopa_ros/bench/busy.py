@@ -45,20 +45,19 @@ def _seconds(step: Callable[[], None], others: int) -> tuple[float, float]:
 
 def measure(config: Config, full: bool) -> Figures:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    with with_random_models(config) as config:
-        detector, embedder, mapper = load_detector(config), Embedder(config, config.look.embedder), Mapper(config)
-        samples = looped(room_walk(), sys.maxsize)
+    config, samples = with_random_models(config), looped(room_walk(), sys.maxsize)
+    detector, embedder, mapper = load_detector(config), Embedder(config, config.look.embedder), Mapper(config)
 
-        def step() -> None:
-            """A detection, fusion and one second look. Fusion is given the simulator's detections."""
-            frame, detections = next(samples)
-            assert frame.color is not None
-            detector.detect(Picture(frame.color, frame.stamp_ns, frame.index), config.detector)
-            mapper.add(frame, detections)
-            embedder.embed_images([crop(frame.color, (200, 150, 360, 300))])
+    def step() -> None:
+        """A detection, fusion and one second look. Fusion is given the simulator's detections."""
+        frame, detections = next(samples)
+        picture = Picture(frame.color, frame.stamp_ns, frame.index)
+        detector.detect(picture, config.detector)
+        mapper.add(frame, detections)
+        embedder.embed_images([crop(picture.rgb, (200, 150, 360, 300))])
 
-        step()
-        turns = [(_seconds(step, 0), _seconds(step, cores)) for _ in range(10 if full else 3)]
+    step()
+    turns = [(_seconds(step, 0), _seconds(step, cores)) for _ in range(10 if full else 3)]
     (quiet_s, quiet_cpu_s), (busy_s, busy_cpu_s) = np.median(turns, axis=0).tolist()
     return {
         "a frame with a second look, ms": 1000 * quiet_s,

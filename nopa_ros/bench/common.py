@@ -3,24 +3,31 @@
 import os
 import platform
 import re
+import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import numba
 import numpy as np
 import torch
 
+from nopa_ros.checks import ros_is_sourced
 from nopa_ros.config import Config
 from nopa_ros.core.device import pick_device
 from nopa_ros.core.frame import Frame, untimed_stamp_ns
 from nopa_ros.core.graph2d import SceneGraph2D
 from nopa_ros.mapper import Mapper
+from nopa_ros.perception.detector import Detector
+from nopa_ros.pipeline import Pipeline
 from nopa_ros.simulation.sensor import lens, walk
+from nopa_ros.sources.inputs import open_source
 
 Sample = tuple[Frame, SceneGraph2D]
 Figures = dict[str, Any]
@@ -38,15 +45,8 @@ def hardware(config: Config) -> Figures:
     }
 
 
-def resident_mb(pid: int) -> float:
-    """Of a process and those that it started. Linux only; 0 elsewhere."""
-    with suppress(OSError):
-        pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
-        children = [
-            child for file in Path(f"/proc/{pid}/task").glob("*/children") for child in file.read_text().split()
-        ]
-        return pages * os.sysconf("SC_PAGE_SIZE") / 2**20 + sum(resident_mb(int(child)) for child in children)
-    return 0.0
+def titled(title: str, figures: Figures) -> Figures:
+    return {f"{title}: {name}": value for name, value in figures.items()}
 
 
 @cache
@@ -62,21 +62,61 @@ def looped(samples: list[Sample], count: int, start: int = 0) -> Iterator[Sample
         yield replace(frame, index=index, stamp_ns=untimed_stamp_ns(index)), graph
 
 
-def milliseconds(
-    action: Callable[..., object], calls: Iterable[tuple[Any, ...]], clock: Callable[[], float] = time.perf_counter
-) -> np.ndarray:
-    """The time of each call, to the end of any work that it queued on a GPU."""
-    times = []
-    for arguments in calls:
-        start = clock()
-        action(*arguments)
-        if torch.cuda.is_initialized():
-            torch.cuda.synchronize()
-        times.append(clock() - start)
-    return 1000 * np.array(times)
+def fused(config: Config, samples: Iterable[Sample]) -> Mapper:
+    mapper = Mapper(config)
+    for sample in samples:
+        mapper.add(*sample)
+    return mapper
 
 
-def fusion_ms(mapper: Mapper, samples: Iterable[Sample]) -> np.ndarray:
-    """The time of each frame, without compiling. On a CPU it is the thread's own, which other programs barely move."""
+def wall_ms(action: Callable[..., object], *arguments: Any) -> float:
+    """The time of one call, to the end of any work that it queued on a GPU."""
+    start = time.perf_counter()
+    action(*arguments)
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+    return 1000 * (time.perf_counter() - start)
+
+
+def cpu_ms(action: Callable[..., object], *arguments: Any) -> float:
+    """This thread's own time in one call, which other programs barely move."""
+    start = time.thread_time()
+    action(*arguments)
+    return 1000 * (time.thread_time() - start)
+
+
+def fusion_ms(mapper: Mapper, samples: Iterable[Sample]) -> float:
+    """The mean time of a frame, without compiling."""
     mapper.warm_up()
-    return milliseconds(mapper.add, samples, time.thread_time if mapper.device == "cpu" else time.perf_counter)
+    timer = cpu_ms if mapper.device == "cpu" else wall_ms
+    return fmean(timer(mapper.add, *sample) for sample in samples)
+
+
+def run_stats(path: Path, config: Config, detector: Detector, max_frames: int | None = None) -> Figures:
+    """Of a whole run. Its times leave out opening the input and loading the detector."""
+    pipeline = Pipeline(open_source(path, config), config, detector)
+    for _ in pipeline.steps(max_frames):
+        pass
+    return dict(pipeline.graph().stats)
+
+
+def against_decoding(path: Path, config: Config, run: Callable[[], Figures], repeats: int) -> Figures:
+    """The quickest `run` of an input, by stage, and the quickest decoding of its frames in one thread."""
+    runs, decoding_ms = [], []
+    for _ in range(repeats):
+        decoding_ms.append(wall_ms(sum, (1 for _ in open_source(path, config).frames())))
+        runs.append(run())
+    stats = min(runs, key=lambda stats: stats["wall_seconds"])
+    return by_stage(stats) | {
+        "decoding alone, ms a frame": min(decoding_ms) / stats["frames_fused"],
+        "the run over decoding alone": 1000 * stats["wall_seconds"] / min(decoding_ms),
+    }
+
+
+def by_stage(stats: Figures) -> Figures:
+    seconds = {"in all": stats["wall_seconds"], **stats["stage_seconds"]}
+    return {f"{stage}, ms a frame": 1000 * part_s / stats["frames_fused"] for stage, part_s in seconds.items()}
+
+
+def has_ros() -> bool:
+    return bool(ros_is_sourced() and shutil.which("ros2") and find_spec("tf2_ros") and find_spec("nopa_ros.msg"))

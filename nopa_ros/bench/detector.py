@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from itertools import product
+from statistics import fmean
 
 import numpy as np
 import torch
 import transformers
 
 from nopa_ros.bench.apart import apart, verdict
-from nopa_ros.bench.common import Figures, looped, milliseconds, room_walk
+from nopa_ros.bench.common import Figures, looped, room_walk, titled, wall_ms
 from nopa_ros.bench.models import random_detr, random_egtr, random_model, with_random_models
 from nopa_ros.config import Config
 from nopa_ros.core.device import pick_device
@@ -25,6 +26,7 @@ from nopa_ros.perception.namers.embedder import Embedder
 from nopa_ros.perception.runtime.preprocess import IMAGENET, Preprocessor, dead_leaves
 
 Action = Callable[[], object]
+Trial = Callable[[Config, int], Figures]  #: takes the number of repeats
 
 _KEPT = 12  # A usual number of detections in an image.
 _WARM_UP_CALLS = 2
@@ -32,8 +34,8 @@ _TEXT = "a photo of a red backpack"
 _EXACT = {"device": "cpu", "detector.backend": "torch", "detector.half_precision": "off"}
 #: Beside the default settings, these run on CUDA.
 _CUDA_VARIANTS = {
-    " (plain float32)": {"detector.half_precision": "off", "detector.backend": "torch"},
-    " (compiled)": {"detector.backend": "compile"},
+    "plain float32": {"detector.half_precision": "off", "detector.backend": "torch"},
+    "compiled": {"detector.backend": "compile"},
 }
 #: A detection is found again if its score is off by at most this share, and its sides by at most this much.
 _SCORE_ERROR, _BOX_ERROR_PX = 0.03, 8
@@ -45,17 +47,20 @@ def _images(count: int) -> list[np.ndarray]:
     return [(first, 255 - first[::-1])[index % 2] for index in range(count)]
 
 
+@torch.inference_mode()
 def _median_ms(actions: Sequence[Action], repeats: int) -> list[float]:
     """They take turns, so that a change in the machine's load falls on all alike."""
-    with torch.inference_mode():
-        turns = [(action,) for action in actions] * (_WARM_UP_CALLS + repeats)
-        times = milliseconds(lambda action: action(), turns).reshape(-1, len(actions))
+    times = [list(map(wall_ms, actions)) for _ in range(_WARM_UP_CALLS + repeats)]
     return np.median(times[_WARM_UP_CALLS:], axis=0).tolist()
 
 
 def _race(stock: Action, ours: Action, repeats: int) -> Figures:
     stock_ms, our_ms = _median_ms([stock, ours], repeats)
     return {"stock, ms": stock_ms, "ms": our_ms, "times faster": stock_ms / our_ms}
+
+
+def _in_a_batch(action: Action, length: int, repeats: int) -> Figures:
+    return {f"ms for each of {length}": _median_ms([action], repeats)[0] / length} if length > 1 else {}
 
 
 def _found_again(expected: SceneGraph2D, found: SceneGraph2D | Exception) -> np.ndarray:
@@ -77,11 +82,15 @@ def _with_fusion_ms(detect: Callable[[int], object], length: int, config: Config
         for _ in range(length):
             mapper.add(*next(samples))
 
-    return float(milliseconds(step, [()] * (_WARM_UP_CALLS + batches))[_WARM_UP_CALLS:].mean() / length)
+    return fmean([wall_ms(step) for _ in range(_WARM_UP_CALLS + batches)][_WARM_UP_CALLS:]) / length
 
 
 def _detector(
-    load: Callable[[Config], Detector], stock: Callable[[], Action], config: Config, repeats: int, fuses: bool = False
+    load: Callable[[Config], Detector],
+    stock: Callable[[Config], Action],
+    config: Config,
+    repeats: int,
+    fuses: bool = False,
 ) -> Figures:
     """`stock` is made last, so that the memory is ours alone."""
     exact, lenient = load(config.changed(_EXACT)), config.changed({"detector.min_score": 0}).detector
@@ -95,33 +104,29 @@ def _detector(
         return detect_all(detector, pictures[:count], settings)
 
     found = np.concatenate(list(map(_found_again, expected, detect(len(pictures)))))
-    figures: Figures = {"check": verdict(found.mean() > 0.5, f"{found.sum()} of float32's best {len(found)} boxes")}
-    if length > 1:
-        figures[f"ms for each of {length}"] = _median_ms([partial(detect, length)], repeats)[0] / length
+    figures = verdict(found.mean() > 0.5, f"{found.sum()} of float32's best {len(found)} boxes")
+    figures |= _in_a_batch(partial(detect, length), length, repeats)
     for count in sorted({1, length}) if fuses else ():
         figures[f"with fusion, {count} at once, ms a frame"] = _with_fusion_ms(detect, count, config, repeats)
     if device.type == "cuda":
         figures["most MB reserved"] = torch.cuda.max_memory_reserved(device) / 2**20
-    figures |= _race(stock(), partial(detect, 1), repeats)
+    figures |= _race(stock(config), partial(detect, 1), repeats)
     return {"runs on": detector.description.rpartition(" on ")[2], **figures}
 
 
-def _owl(config: Config, repeats: int) -> Figures:
-    def stock() -> Action:
-        """It is spared the names, which its own `forward` would encode again for each image."""
-        device, (rgb,) = pick_device(config.device), _images(1)
-        model = transformers.OwlViTForObjectDetection.from_pretrained(config.model).to(device)
-        processor = transformers.AutoImageProcessor.from_pretrained(config.model)
-        names = torch.randn(1, len(config.detector.vocabulary.terms), model.config.projection_dim, device=device)
+def _stock_owl(config: Config) -> Action:
+    """It is spared the names, which its own `forward` would encode again for each image."""
+    device, (rgb,) = pick_device(config.device), _images(1)
+    model = transformers.OwlViTForObjectDetection.from_pretrained(config.model).to(device)
+    processor = transformers.AutoImageProcessor.from_pretrained(config.model)
+    names = torch.randn(1, len(config.detector.vocabulary.terms), model.config.projection_dim, device=device)
 
-        def detect() -> None:
-            grid, _ = model.image_embedder(processor(rgb, return_tensors="pt").pixel_values.to(device))
-            logits, _ = model.class_predictor(grid.flatten(1, 2), names)
-            model.box_predictor(grid.flatten(1, 2), grid).cpu(), logits.amax(2).cpu()
+    def detect() -> None:
+        grid, _ = model.image_embedder(processor(rgb, return_tensors="pt").pixel_values.to(device))
+        logits, _ = model.class_predictor(grid.flatten(1, 2), names)
+        model.box_predictor(grid.flatten(1, 2), grid).cpu(), logits.amax(2).cpu()
 
-        return detect
-
-    return _detector(load_detector, stock, config, repeats)
+    return detect
 
 
 def stock_detr(config: Config) -> Action:
@@ -137,26 +142,16 @@ def stock_detr(config: Config) -> Action:
     return detect
 
 
-def _detr(config: Config, repeats: int) -> Figures:
-    def load(config: Config) -> Detector:
-        return HuggingFaceDetector(random_detr(), transformers.DetrImageProcessor(), config)
+def _stock_egtr(config: Config) -> Action:
+    """transformers has no such model, so this is ours in plain torch, with relations between all pairs."""
+    device, images = pick_device(config.device), _images(1)
+    model, prepare = random_egtr().to(device), Preprocessor(IMAGENET, device)
 
-    return _detector(load, partial(stock_detr, config), config, repeats)
+    def detect() -> None:
+        logits, _, roles = model(prepare(images, model.size))
+        model.head(roles, logits.argmax(2))
 
-
-def _egtr(config: Config, repeats: int) -> Figures:
-    def stock() -> Action:
-        """transformers has no such model, so this is ours in plain torch, with relations between all pairs."""
-        device, images = pick_device(config.device), _images(1)
-        model, prepare = random_egtr().to(device), Preprocessor(IMAGENET, device)
-
-        def detect() -> None:
-            logits, _, roles = model(prepare(images, model.size))
-            model.head(roles, logits.argmax(2))
-
-        return detect
-
-    return _detector(lambda config: EgtrDetector(random_egtr(), config), stock, config, repeats, fuses=True)
+    return detect
 
 
 def _siglip(config: Config, repeats: int) -> Figures:
@@ -166,9 +161,8 @@ def _siglip(config: Config, repeats: int) -> Figures:
     crops = [rgb[150:300, 200:360] for rgb in _images(max(2, length))]
     expected, found = Embedder(config.changed(_EXACT), folder).embed_images(crops[:2]), embedder.embed_images(crops)
     error = np.linalg.norm(found[:2] - expected, axis=1).max() / np.linalg.norm(expected[0] - expected[1])
-    figures: Figures = {"check": verdict(error < 0.5, f"off by {error:.1%} of the distance between two views")}
-    if length > 1:
-        figures[f"ms for each of {length}"] = _median_ms([partial(embedder.embed_images, crops)], repeats)[0] / length
+    figures = verdict(error < 0.5, f"off by {error:.1%} of the distance between two views")
+    figures |= _in_a_batch(partial(embedder.embed_images, crops), length, repeats)
     model = transformers.SiglipModel.from_pretrained(folder).vision_model.to(device)
     processor = transformers.AutoImageProcessor.from_pretrained(folder)
 
@@ -198,23 +192,28 @@ def _minilm(_config: Config, repeats: int) -> Figures:
     return _race(stock, partial(SentenceEncoder(folder).embed, [_TEXT]), 5 * repeats)
 
 
-_ON_THE_DEVICE = {"RT-DETR-EGTR": _egtr, "DETR": _detr, "OWL-ViT": _owl, "SigLIP, a view": _siglip}
-_ON_THE_CPU = {"SigLIP, a text on the CPU": _siglip_text, "MiniLM, a text on the CPU": _minilm}
+_ON_THE_DEVICE: dict[str, Trial] = {
+    "OWL-ViT": partial(_detector, load_detector, _stock_owl),
+    "SigLIP, a view": _siglip,
+    "RT-DETR-EGTR": partial(_detector, lambda config: EgtrDetector(random_egtr(), config), _stock_egtr, fuses=True),
+    "DETR": partial(
+        _detector,
+        lambda config: HuggingFaceDetector(random_detr(), transformers.DetrImageProcessor(), config),
+        stock_detr,
+    ),
+}
+_TRIALS = _ON_THE_DEVICE | {"SigLIP, a text on the CPU": _siglip_text, "MiniLM, a text on the CPU": _minilm}
 
 
-def _rows(title: str, trial: Callable[[Config, int], Figures], config: Config, repeats: int) -> Figures:
-    with with_random_models(config) as config:
-        return {f"{title}: {name}": value for name, value in trial(config, repeats).items()}
+def _try(name: str, config: Config, repeats: int) -> Figures:
+    return _TRIALS[name](with_random_models(config), repeats)
 
 
 def measure(config: Config, full: bool) -> Figures:
     on_cuda = pick_device(config.device).type == "cuda"
-    trials: list[tuple[str, Any, Config]] = [
-        (name, trial, config) for name, trial in (_ON_THE_DEVICE | _ON_THE_CPU).items()
-    ]
-    for variant, changes in _CUDA_VARIANTS.items() if on_cuda else ():
-        trials += [(name + variant, trial, config.changed(changes)) for name, trial in _ON_THE_DEVICE.items()]
-    figures = Figures()
-    for title, trial, settings in trials:
-        figures |= apart(title, _rows, title, trial, settings, 30 if full or on_cuda else 3)
+    figures, repeats = Figures(), 30 if full or on_cuda else 3
+    for name in _TRIALS:
+        figures |= titled(name, apart(_try, name, config, repeats))
+    for variant, name in product(_CUDA_VARIANTS if on_cuda else (), _ON_THE_DEVICE):
+        figures |= titled(f"{name} ({variant})", apart(_try, name, config.changed(_CUDA_VARIANTS[variant]), repeats))
     return figures

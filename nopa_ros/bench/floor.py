@@ -1,13 +1,11 @@
 """How right the rooms are in simulated homes, and what they cost in a small building and in a large one."""
 
-import time
 from dataclasses import replace
 
 import numpy as np
 
-from nopa_ros.bench.common import Figures, Sample, fusion_ms, milliseconds
+from nopa_ros.bench.common import Figures, Sample, cpu_ms, fused, fusion_ms, titled
 from nopa_ros.config import Config
-from nopa_ros.mapper import Mapper
 from nopa_ros.simulation.drift import planar
 from nopa_ros.simulation.home import Home
 from nopa_ros.simulation.home_walk import score_rooms, walk_through
@@ -22,10 +20,8 @@ def _accuracy(config: Config, count: int) -> Figures:
     totals = np.zeros(5, int)
     for seed in range(100, 100 + count):
         height_m = 1.3 if seed % 4 == 0 else (0.5, 1.0, 1.5)[seed % 4 - 1]
-        home, mapper = Home(seed, 1 + (seed % 4 == 0), entered=seed % 3 / 2, camera_height_m=height_m), Mapper(config)
-        for sample in walk_through(home, jitter=Jitter(0.01, 0.3)):
-            mapper.add(*sample)
-        graph = mapper.graph()
+        home = Home(seed, 1 + (seed % 4 == 0), entered=seed % 3 / 2, camera_height_m=height_m)
+        graph = fused(config, walk_through(home, jitter=Jitter(0.01, 0.3))).graph()
         right, found = score_rooms(home, graph)
         named = sum(room.label == home.rooms[index].label for index, room in found.items())
         totals += right, len(graph.objects), named, len(graph.rooms), len(home.rooms)
@@ -47,27 +43,19 @@ def _next_door(walk: list[Sample], number: int) -> list[Sample]:
     ]
 
 
-def _cost(config: Config, walk: list[Sample], homes: int) -> tuple[int, float, float, float]:
-    """The rooms, and the milliseconds of a frame, of the frames' thread for each update, and of the update itself."""
-    mapper, last = Mapper(config), _next_door(walk, homes - 1)
-    for number in range(homes - 1):
-        fusion_ms(mapper, _next_door(walk, number))
+def _cost(config: Config, walk: list[Sample], homes: int) -> Figures:
+    """In the last of the homes."""
+    mapper = fused(config, (sample for number in range(homes - 1) for sample in _next_door(walk, number)))
     mapper.graph()
-    frames_ms, handover_ms, updates_ms = [], [], []
+    last, times = _next_door(walk, homes - 1), []
     for first in range(0, len(last), _FRAMES_BETWEEN_UPDATES):
-        frames_ms.append(fusion_ms(mapper, last[first : first + _FRAMES_BETWEEN_UPDATES]).mean())
+        frame_ms = fusion_ms(mapper, last[first : first + _FRAMES_BETWEEN_UPDATES])
         mapper.graph(update_floor=False)
-        handover_ms.append(milliseconds(mapper.floor_job, [()], time.thread_time)[0])
-        updates_ms.append(milliseconds(mapper.graph, [()], time.thread_time)[0])
-    frame_ms, own_ms, update_ms = np.median([frames_ms, handover_ms, updates_ms], axis=1).tolist()
-    return len(mapper.graph().rooms), frame_ms, own_ms, update_ms
+        times.append((frame_ms, cpu_ms(mapper.floor_job), cpu_ms(mapper.graph)))
+    names = "fusion, ms a frame", "starting an update of the floor, ms", "the update, in its own thread, ms"
+    return titled(f"{len(mapper.graph().rooms)} rooms", dict(zip(names, np.median(times, axis=0), strict=True)))
 
 
 def measure(config: Config, full: bool) -> Figures:
-    figures, walk = _accuracy(config, 12 if full else 2), walk_through(Home(1, entered=0.5))
-    for homes in (2, 20):
-        rooms, frame_ms, handover_ms, update_ms = _cost(config, walk, homes)
-        figures[f"{rooms} rooms: fusion, ms a frame"] = frame_ms
-        figures[f"{rooms} rooms: starting an update of the floor, ms"] = handover_ms
-        figures[f"{rooms} rooms: the update, in its own thread, ms"] = update_ms
-    return figures
+    walk = walk_through(Home(1, entered=0.5))
+    return _accuracy(config, 12 if full else 2) | _cost(config, walk, homes=2) | _cost(config, walk, homes=20)

@@ -6,24 +6,23 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from statistics import median
 from unittest.mock import patch
 
 import numpy as np
 
-from nopa_ros.bench.common import Figures, milliseconds
+from nopa_ros.bench.common import Figures, run_stats, titled, wall_ms
 from nopa_ros.bench.detector import stock_detr
 from nopa_ros.bench.models import with_random_models
 from nopa_ros.config import Config, DetectorConfig
 from nopa_ros.core.graph2d import SceneGraph2D
 from nopa_ros.perception.detector import Detector, Picture, detect_all
 from nopa_ros.perception.loading import load_detector
-from nopa_ros.pipeline import Pipeline
 from nopa_ros.simulation.room import Room
 from nopa_ros.simulation.sensor import Jitter, Sensor, lens
 from nopa_ros.simulation.still import with_noise
 from nopa_ros.sources.bags.bag_writer import write_bag
 from nopa_ros.sources.base import FrameLoader, Source
-from nopa_ros.sources.inputs import open_source
 from nopa_ros.sources.selection import Undecoded
 
 _RATE_HZ, _START_NS = 30, 10**18
@@ -63,33 +62,24 @@ class Walk(Source):
         return patch("nopa_ros.pipeline.detect_all", detect)
 
 
-def _compare(walk: Walk, bag: Path, config: Config) -> Figures:
+def _compare(walk: Walk, config: Config) -> Figures:
     detector = load_detector(config)
-
-    def run(pipeline: Pipeline, frames: int | None = None) -> None:
-        for _ in pipeline.steps(frames):
-            pass
-        stats.update(pipeline.graph().stats)
-
-    stats = Figures()
-    with walk.with_true_boxes():
-        run(Pipeline(open_source(bag, config), config, detector), 1)  # This exports the networks.
-        (run_ms,) = milliseconds(run, [(Pipeline(open_source(bag, config), config, detector),)])
-    stock_ms = walk.length * np.median(milliseconds(stock_detr(config), [()] * (1 + _DETR_FRAMES))[1:])
+    with tempfile.TemporaryDirectory() as folder, walk.with_true_boxes():
+        write_bag(bag := Path(folder) / "bag", walk, walk.frames())
+        run_stats(bag, config, detector, max_frames=1)  # This exports the networks.
+        stats = run_stats(bag, config, detector)
+    stock = stock_detr(config)
+    stock_s = walk.length * median([wall_ms(stock) for _ in range(1 + _DETR_FRAMES)][1:]) / 1000
     return {
         f"frames detected, of {walk.length}": walk.length - stats["frames_passed_over"],
         "second looks": stats["looks"],
-        "the run, s": float(run_ms / 1000),
-        "stock DETR on every frame over that": float(stock_ms / run_ms),
+        "the run, s": stats["wall_seconds"],
+        "stock DETR on every frame over that": stock_s / stats["wall_seconds"],
     }
 
 
 def measure(config: Config, full: bool) -> Figures:
-    figures = Figures()
-    with with_random_models(config) as config:
-        for pace in _PACES if full else ["scanning"]:
-            with tempfile.TemporaryDirectory() as folder:
-                walk = Walk(30 if full else 10, _PACES[pace])
-                write_bag(bag := Path(folder) / "bag", walk, walk.frames())
-                figures |= {f"{pace}: {name}": value for name, value in _compare(walk, bag, config).items()}
+    config, figures = with_random_models(config), Figures()
+    for pace in _PACES if full else ["scanning"]:
+        figures |= titled(pace, _compare(Walk(30 if full else 10, _PACES[pace]), config))
     return figures

@@ -2,10 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
-from unittest.mock import patch
 
 import torch
 import transformers
@@ -81,11 +78,10 @@ def random_model(family: str) -> str:
     return str(folder)
 
 
-@contextmanager
-def with_random_models(config: Config) -> Iterator[Config]:
-    """Settings that name them. Meanwhile, nothing is read from the user's cache or written to it."""
+def with_random_models(config: Config) -> Config:
+    """Settings that name them. From now on, this process neither reads the user's cache nor writes to it."""
     logging.getLogger("nopa").setLevel(logging.WARNING)
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    with patch.dict(os.environ, XDG_CACHE_HOME=str(scratch_folder())):
-        yield config.changed({"model": random_model("owlvit"), "look.embedder": random_model("siglip")})
+    os.environ["XDG_CACHE_HOME"] = str(scratch_folder())
+    return config.changed({"model": random_model("owlvit"), "look.embedder": random_model("siglip")})

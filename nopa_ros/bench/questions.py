@@ -7,12 +7,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from statistics import fmean
 
 from huggingface_hub import try_to_load_from_cache
 
 import nopa_ros
-from nopa_ros.bench import services
-from nopa_ros.bench.common import Figures, Sample, looped, milliseconds, room_walk
+from nopa_ros.bench.common import Figures, Sample, fused, fusion_ms, has_ros, looped, room_walk, titled, wall_ms
 from nopa_ros.bench.large_maps import add_random_looks, build_on
 from nopa_ros.config import DEFAULT_EMBEDDER, Config
 from nopa_ros.core.errors import NopaError
@@ -31,7 +31,7 @@ _REVISIT_FRAMES, _TRIES = 30, 20
 
 def _ms(action: Callable[[], object], repeats: int = 1) -> float:
     """The least, since other programs only ever add to a time."""
-    return float(milliseconds(action, [()] * repeats).min())
+    return min(wall_ms(action) for _ in range(repeats))
 
 
 def _has_search_models() -> bool:
@@ -51,15 +51,13 @@ def _object_with_a_goal(graph: SceneGraph) -> int:
 def _in_python(graph: SceneGraph, later: SceneGraph, key: int, texts: tuple[str, ...]) -> Figures:
     figures = {
         "query by label": _ms(lambda: nopa_ros.find(graph, _LABEL), 3),
-        "photo": _ms(lambda: nopa_ros.photo_of(graph, key), 3),
         "goal": _ms(lambda: nopa_ros.goal(graph, key), 2),
         "diff": _ms(lambda: nopa_ros.diff(graph, later)),
     }
     if texts:
-        searches_ms = [_ms(partial(nopa_ros.find, graph, text=text)) for text in texts]
-        encodings_ms = [_ms(partial(encode_text, text, graph.embedding_model)) for text in texts]
-        figures["later searches"] = sum(searches_ms[1:]) / len(texts[1:])
-        figures["encoding their texts alone"] = sum(encodings_ms[1:]) / len(texts[1:])
+        nopa_ros.find(graph, text=texts[0])
+        figures["later searches"] = fmean(_ms(partial(nopa_ros.find, graph, text=text)) for text in texts[1:])
+        figures["encoding their texts"] = fmean(wall_ms(encode_text, text, graph.embedding_model) for text in texts[1:])
     return figures
 
 
@@ -70,7 +68,6 @@ def _by_command(path: Path, later: Path, key: int, texts: tuple[str, ...], repea
 
     figures = {
         "query --label": command_ms(3, "query", path, "--label", _LABEL),
-        "query --id": command_ms(repeats, "query", path, "--id", key),
         "photo": command_ms(repeats, "photo", path, key, "-o", path.with_suffix(".jpg")),
         "rooms": command_ms(repeats, "rooms", path),
         "goal": command_ms(repeats, "goal", path, key),
@@ -79,31 +76,31 @@ def _by_command(path: Path, later: Path, key: int, texts: tuple[str, ...], repea
     return figures | {"query --text": command_ms(1, "query", path, "--text", texts[0])} if texts else figures
 
 
-def time_questions(mapper: Mapper, revisit: list[Sample], closing: Sample, repeats: int) -> Figures:
-    """`revisit` changes a part of the map, and the frame `closing` then corrects all of its poses."""
-    texts = _TEXTS if _has_search_models() else ()
-    python = {"first snapshot": _ms(partial(mapper.graph, update_floor=False)), "floor and rooms": _ms(mapper.graph)}
-    graph, commands = mapper.graph(), Figures()
+def _time_questions(mapper: Mapper, revisit: list[Sample], closing: Sample, repeats: int) -> Figures:
+    """In milliseconds. `revisit` changes a part of the map, and the frame `closing` then corrects all of its poses."""
+    texts, snapshot = _TEXTS if _has_search_models() else (), partial(mapper.graph, update_floor=False)
+    snapshot()
+    python = {"floor and rooms": _ms(mapper.graph)}
+    graph, figures = mapper.graph(), Figures()
     key = _object_with_a_goal(graph)
     with tempfile.TemporaryDirectory() as folder:
-        files = {"graph.json": Path(folder, "graph.json"), "saved map": Path(folder, "map.nopa")}
-        python["save the graph"] = _ms(lambda: nopa_ros.save_graph(graph, files["graph.json"]))
-        python["save the map"] = _ms(lambda: mapper.save(files["saved map"]))
-        python["load the graph"] = _ms(lambda: nopa_ros.load_graph(files["graph.json"]))
-        ros = services.measure(mapper, revisit, _LABEL, key, texts)
-        python["floor and rooms again"] = _ms(mapper.graph)
+        nopa_ros.save_graph(graph, graph_path := Path(folder, "graph.json"))
+        mapper.save(map_path := Path(folder, "map.nopa"))
+        if has_ros():
+            from nopa_ros.bench.services import time_services
+
+            figures |= titled("ROS", time_services(mapper, revisit, _LABEL, key, texts))
+        else:
+            fusion_ms(mapper, revisit)
         nopa_ros.save_graph(later := mapper.graph(), later_path := Path(folder, "later.json"))
         python |= _in_python(graph, later, key, texts)
-        for kind, path in files.items():
-            times = _by_command(path, later_path, key, texts, repeats)
-            commands |= {f"{name}, {kind}": value for name, value in times.items()}
-    python["loop correction"] = _ms(lambda: mapper.add(*closing))
-    python["the snapshot after it"] = _ms(partial(mapper.graph, update_floor=False))
-    parts = {"nopa": commands, "Python:": python, "ROS:": ros}
-    return {f"{part} {name}, ms": value for part, figures in parts.items() for name, value in figures.items()}
+        for path in (graph_path, map_path):
+            figures |= titled(f"nopa on {path.name}", _by_command(path, later_path, key, texts, repeats))
+    python |= {"loop correction": wall_ms(mapper.add, *closing), "the snapshot after it": _ms(snapshot)}
+    return figures | titled("Python", python)
 
 
-def with_a_closure(samples: list[Sample]) -> tuple[list[Sample], list[Sample], Sample]:
+def _with_a_closure(samples: list[Sample]) -> tuple[list[Sample], list[Sample], Sample]:
     """The walk, its start once more, and a last frame, with odometry whose drift that frame corrects."""
     frames, graphs = zip(*looped(samples, len(samples) + _REVISIT_FRAMES + 1), strict=True)
     drifting = with_slam(frames, Odometry(climb_m=0.03, scale=0.02), {len(frames) - 1})
@@ -112,17 +109,11 @@ def with_a_closure(samples: list[Sample]) -> tuple[list[Sample], list[Sample], S
 
 
 def measure(config: Config, full: bool) -> Figures:
-    (walk, revisit, closing), by_size = with_a_closure(room_walk()), []
+    (walk, revisit, closing), figures = _with_a_closure(room_walk()), Figures()
     for size in _SIZES:
-        mapper = Mapper(config)
-        for sample in walk:
-            mapper.add(*sample)
+        mapper = fused(config, walk)
         mapper.graph()  # This compiles what the floor needs.
         add_random_looks(mapper, DEFAULT_EMBEDDER)
         build_on(mapper, size)
-        by_size.append(time_questions(mapper, revisit, closing, 3 if full else 1))
-    return {
-        f"{name}, {size:,} objects": figures[name]
-        for name in by_size[0]
-        for size, figures in zip(_SIZES, by_size, strict=True)
-    }
+        figures |= titled(f"{size:,} objects, ms", _time_questions(mapper, revisit, closing, 3 if full else 1))
+    return figures

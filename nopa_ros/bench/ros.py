@@ -2,7 +2,6 @@
 
 import os
 import secrets
-import shutil
 import signal
 import subprocess
 import tempfile
@@ -10,18 +9,25 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from importlib.util import find_spec
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+from std_msgs.msg import Header
 
-from nopa_ros.bench.common import Figures, Sample, resident_mb
-from nopa_ros.checks import ros_is_sourced
+from nopa_ros import msg
+from nopa_ros.bench.common import Figures, Sample, titled
 from nopa_ros.config import Config
 from nopa_ros.core.errors import NopaError
 from nopa_ros.perception.detectors.recorded import detections_line
+from nopa_ros.ros.launching import transport_environment
+from nopa_ros.ros.messages import make
+from nopa_ros.ros.node import DONE, GRAPH_2D, HOP, LATCHED
 from nopa_ros.simulation.room import Room
 from nopa_ros.simulation.sensor import Jitter, Sensor, lens, walk
 from nopa_ros.simulation.still import standing
@@ -30,6 +36,37 @@ from nopa_ros.sources.playback import driver_messages
 _RATE_HZ, _WARM_UP = 30, 60
 _SETTLING, _CHANGE = 6 * _RATE_HZ, 4 * _RATE_HZ  # Frames before a still robot is timed, and after each change.
 _DISTINCT_FRAMES = 17
+_PATIENCE_S = 180
+
+
+@contextmanager
+def private_ros() -> Iterator[None]:
+    """A domain of its own on this machine, so that no robot hears the simulated camera, its TF or its map."""
+    os.environ |= {"ROS_DOMAIN_ID": str(60 + secrets.randbelow(40)), "ROS_STATIC_PEERS": "", **transport_environment()}
+    os.environ |= {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
+    os.environ |= {"ROS_LOCALHOST_ONLY": "1"} if os.environ.get("ROS_DISTRO") == "humble" else {}
+    rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)  # Its handlers would outlive it.
+    try:
+        yield
+    finally:
+        rclpy.try_shutdown()
+
+
+class Spinner:
+    """Times are by time.monotonic()."""
+
+    def __init__(self, node: Node) -> None:
+        self.node, self._executor = node, SingleThreadedExecutor()
+        self._executor.add_node(node)
+
+    def spin(self, until: float, ready: Callable[[], object] = lambda: False) -> None:
+        while not ready() and (left := until - time.monotonic()) > 0:
+            self._executor.spin_once(timeout_sec=min(left, 0.1))
+
+    def wait_for(self, ready: Callable[[], object]) -> None:
+        self.spin(time.monotonic() + _PATIENCE_S, ready)
+        if not ready():
+            raise NopaError("the nodes do not answer; try `ros2 launch nopa_ros nopa.launch.py`")
 
 
 def _stamp_ns(index: int) -> int:
@@ -43,51 +80,28 @@ def _cpu_seconds(pid: int) -> float:
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK") + sum(_cpu_seconds(int(child)) for child in children)
 
 
-class _Robot:
-    """Plays the camera, and notes what the nodes make of it. Times are by time.monotonic()."""
+class _Robot(Spinner):
+    """Plays the camera, and notes what the nodes make of it."""
 
     def __init__(self, samples: Sequence[Sample], launch_pid: int) -> None:
-        import rclpy
-        from rclpy.executors import SingleThreadedExecutor
-        from std_msgs.msg import Header
-
-        from nopa_ros import msg
-        from nopa_ros.ros.messages import make
-        from nopa_ros.ros.node import DONE, GRAPH_2D, HOP, LATCHED
-
-        self.launch_pid, self._samples, self._make = launch_pid, samples, make
+        super().__init__(node := rclpy.create_node("bench_camera"))
+        self.launch_pid, self._samples = launch_pid, samples
         self.sent, self.done = dict[int, float](), dict[int, float]()  #: by stamp
-        self.graphs: list[tuple[float, Any]] = []
-        node, self._executor = rclpy.create_node("bench_camera"), SingleThreadedExecutor()
-        self._executor.add_node(node)
         node.create_subscription(Header, f"/nopa/{DONE}", self._note_done, HOP)
-        self.follow_graph = lambda: node.create_subscription(
-            msg.SceneGraph, "/nopa/scene_graph", lambda graph: self.graphs.append((time.monotonic(), graph)), LATCHED
-        )
         self._outputs = {
             topic: node.create_publisher(type(message), topic, LATCHED if "static" in topic else HOP)
             for topic, message in driver_messages(make, samples[0][0], "map", first=True).items()
         }
-
-        def started() -> bool:
-            return all(node.count_publishers(f"/nopa/{topic}") for topic in (DONE, GRAPH_2D))
-
-        self.spin(time.monotonic() + 180, started)
-        if not started():
-            raise NopaError("the nodes did not start; try `ros2 launch nopa_ros nopa.launch.py`")
+        self.wait_for(lambda: all(node.count_publishers(f"/nopa/{topic}") for topic in (DONE, GRAPH_2D)))
         self._start = time.monotonic() + 2
 
     def _note_done(self, header: Any) -> None:
         self.done.setdefault(header.stamp.sec * 10**9 + header.stamp.nanosec, time.monotonic())
 
-    def spin(self, until: float, ready: Callable[[], bool] = lambda: False) -> None:
-        while not ready() and (left := until - time.monotonic()) > 0:
-            self._executor.spin_once(timeout_sec=min(left, 0.1))
-
     def play(self, count: int) -> None:
         for index in range(len(self.sent), len(self.sent) + count):
             frame = replace(self._samples[index][0], stamp_ns=_stamp_ns(index))
-            outgoing = driver_messages(self._make, frame, "map", first=not index)
+            outgoing = driver_messages(make, frame, "map", first=not index)
             self.spin(self._start + index / _RATE_HZ)
             self.sent[frame.stamp_ns] = time.monotonic()
             for topic, message in outgoing.items():
@@ -96,9 +110,7 @@ class _Robot:
 
 @contextmanager
 def _launched(samples: Sequence[Sample], config: Config, *arguments: str) -> Iterator[_Robot]:
-    import rclpy
-
-    with tempfile.TemporaryDirectory() as folder:
+    with private_ros(), tempfile.TemporaryDirectory() as folder:
         detections = Path(folder) / "detections.jsonl"
         detections.write_bytes(
             b"".join(detections_line(i, _stamp_ns(i), found) for i, (_, found) in enumerate(samples))
@@ -109,13 +121,11 @@ def _launched(samples: Sequence[Sample], config: Config, *arguments: str) -> Ite
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
         )
-        rclpy.init(args=[])
         try:
             yield _Robot(samples, launch.pid)
         finally:
             launch.send_signal(signal.SIGINT)
             launch.wait()
-            rclpy.try_shutdown()
 
 
 def _looped(samples: Sequence[Sample], count: int) -> list[Sample]:
@@ -124,21 +134,15 @@ def _looped(samples: Sequence[Sample], count: int) -> list[Sample]:
 
 def _moving(samples: Sequence[Sample], count: int, config: Config, one_process: bool) -> Figures:
     with _launched(_looped(samples, count), config, f"one_process:={one_process}") as robot:
-        robot.play(count // 2)
-        halfway_mb = resident_mb(robot.launch_pid)
-        robot.play(count - count // 2)
+        robot.play(count)
         robot.spin(time.monotonic() + 1)
-        gained_mb = resident_mb(robot.launch_pid) - halfway_mb
     sent, done = list(robot.sent.items())[_WARM_UP:], robot.done
     latency = 1000 * np.array([done[stamp] - at for stamp, at in sent if stamp in done] or [np.nan])
-    tenths = np.array_split(latency, min(10, len(latency)))
     return {
         "frames sent at 30 Hz": len(sent),
         "percent fused": 100 * sum(stamp in done for stamp, _ in sent) / len(sent),
         "camera to map, median ms": float(np.median(latency)),
         "camera to map, p99 ms": float(np.percentile(latency, 99)),
-        "median in the last tenth over the first": float(np.median(tenths[-1]) / np.median(tenths[0])),
-        "MB gained by the nodes in the second half": gained_mb,
     }
 
 
@@ -151,7 +155,13 @@ def _still(count: int, config: Config) -> Figures:
     with_cup = list(standing(sensor, pose, _DISTINCT_FRAMES))
     samples = _looped(without_cup, _SETTLING + count) + _looped(with_cup, _CHANGE) + _looped(without_cup, _CHANGE)
     with _launched(samples, config, "camera.select:=on") as robot:
-        robot.follow_graph()
+        counts = list[tuple[float, int]]()  # When each graph came, and its objects.
+        robot.node.create_subscription(
+            msg.SceneGraph,
+            "/nopa/scene_graph",
+            lambda graph: counts.append((time.monotonic(), len(graph.objects))),
+            LATCHED,
+        )
         robot.play(_SETTLING)
         start, cpu_s, detected = time.monotonic(), _cpu_seconds(robot.launch_pid), len(robot.done)
         robot.play(count)
@@ -160,34 +170,17 @@ def _still(count: int, config: Config) -> Figures:
             f"frames detected, of {count}": len(robot.done) - detected,
         }
         for change in ("put down", "taken away"):
-            start, before = time.monotonic(), len(robot.graphs[-1][1].objects)
+            start, before = time.monotonic(), counts[-1][1]
             robot.play(_CHANGE)
-            noticed = [at for at, graph in robot.graphs if at > start and len(graph.objects) != before]
+            noticed = [at for at, objects in counts if at > start and objects != before]
             figures[f"a cup {change}, s"] = min(noticed, default=np.inf) - start
     return figures
 
 
-def has_ros() -> bool:
-    return bool(ros_is_sourced() and shutil.which("ros2") and find_spec("tf2_ros") and find_spec("nopa_ros.msg"))
-
-
-def keep_to_this_machine() -> None:
-    """A domain of its own on this machine, so that no robot hears the simulated camera, its TF or its map."""
-    from nopa_ros.ros.launching import transport_environment
-
-    os.environ |= {"ROS_DOMAIN_ID": str(60 + secrets.randbelow(40)), "ROS_STATIC_PEERS": "", **transport_environment()}
-    os.environ |= {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
-    os.environ |= {"ROS_LOCALHOST_ONLY": "1"} if os.environ.get("ROS_DISTRO") == "humble" else {}
-
-
 def measure(config: Config, full: bool) -> Figures:
-    if not has_ros():
-        return {"skipped": "needs a sourced ROS 2 with this package built"}
-    keep_to_this_machine()
-    samples, count = walk(seed=0, frames=300, camera=lens(640, 480)), _WARM_UP + (5400 if full else 300)
-    apart, together = _moving(samples, count, config, False), _moving(samples, _WARM_UP + 300, config, True)
+    samples = walk(seed=0, frames=300, camera=lens(640, 480))
     return (
-        apart
-        | {f"one process: {name}": value for name, value in together.items() if name.endswith(("fused", "ms"))}
-        | {f"standing still: {name}": value for name, value in _still(1800 if full else 300, config).items()}
+        titled("three processes", _moving(samples, _WARM_UP + (5400 if full else 300), config, one_process=False))
+        | titled("one process", _moving(samples, _WARM_UP + 300, config, one_process=True))
+        | titled("standing still", _still(1800 if full else 300, config))
     )

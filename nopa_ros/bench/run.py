@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from nopa_ros import pipeline
-from nopa_ros.bench.common import Figures, milliseconds
+from nopa_ros.bench.common import Figures, against_decoding, by_stage, run_stats, titled
 from nopa_ros.bench.handheld import Walk
 from nopa_ros.bench.models import with_random_models
 from nopa_ros.config import Config
@@ -20,7 +20,6 @@ from nopa_ros.core.frame import Frame
 from nopa_ros.core.pose import pose_parts
 from nopa_ros.perception.loading import load_detector, load_second_look
 from nopa_ros.perception.namers.embedder import Embedder
-from nopa_ros.sources.inputs import open_source
 
 _RATE_HZ, _LAPS_S = 5, 60  # At this rate and pace, every frame is detected.
 _TUM_UNITS_PER_M = 5000
@@ -59,44 +58,24 @@ def _taped(owner: object, name: str) -> Iterator[Callable[[], Any]]:
         yield replayed
 
 
-def _by_stage(name: str, stats: Figures) -> Figures:
-    ms_a_frame = 1000 / stats["frames_fused"]
-    stages = {f"{name}: {stage}, ms": seconds * ms_a_frame for stage, seconds in stats["stage_seconds"].items()}
-    return {f"{name}, ms a frame": sum(stages.values()), **stages}
-
-
 def _measure(path: Path, config: Config, repeats: int) -> Figures:
     """Opening the input and loading the models are the start, which another section times."""
     detector = load_detector(config)
-    second_look = load_second_look(config, detector)
-
-    def run(max_frames: int | None = None) -> Figures:
-        with patch.object(pipeline, "load_second_look", return_value=second_look):
-            stages = pipeline.Pipeline(open_source(path, config), config, detector)
-        for _ in stages.steps(max_frames):
-            pass
-        return dict(stages.graph().stats)
-
-    if second_look:
+    if second_look := load_second_look(config, detector):
         second_look.prepare()
-    run(1 if pick_device(config.device).type == "cpu" else None)  # A GPU records each size of batch on its own.
-    with _taped(pipeline, "detect_all") as detections, _taped(Embedder, "embed_images") as embeddings:
-        whole = run()
-    replays, decoding_ms = [], []
-    for _ in range(repeats):
-        frames = open_source(path, config).frames()
-        decoding_ms.append(milliseconds(lambda frames: sum(1 for _ in frames), [(frames,)])[0])
-        with detections(), embeddings():
-            replays.append(run())
-    replay = min(replays, key=lambda stats: stats["wall_seconds"])
-    return {
-        "frames": whole["frames_fused"],
-        "second looks": whole.get("looks", 0),
-        **_by_stage("the run", whole),
-        **_by_stage("replayed", replay),
-        "decoding alone, ms a frame": float(min(decoding_ms) / whole["frames_fused"]),
-        "replayed over decoding": float(1000 * replay["wall_seconds"] / min(decoding_ms)),
-    }
+    with patch.object(pipeline, "load_second_look", return_value=second_look):
+        # A GPU records each length of batch at its first use.
+        run_stats(path, config, detector, 1 if pick_device(config.device).type == "cpu" else None)
+        with _taped(pipeline, "detect_all") as detections, _taped(Embedder, "embed_images") as embeddings:
+            whole = run_stats(path, config, detector)
+
+        def replay() -> Figures:
+            with detections(), embeddings():
+                return run_stats(path, config, detector)
+
+        replayed = against_decoding(path, config, replay, repeats)
+    counts = {"runs on": whole["detector"], "frames": whole["frames_fused"], "second looks": whole.get("looks", 0)}
+    return counts | titled("with the networks", by_stage(whole)) | titled("replayed", replayed)
 
 
 def measure(config: Config, full: bool, recording: Path | None = None) -> Figures:
@@ -105,5 +84,6 @@ def measure(config: Config, full: bool, recording: Path | None = None) -> Figure
         return _measure(recording, config, repeats)
     is_long = full or pick_device(config.device).type != "cpu"
     walk = Walk(_LAPS_S if is_long else _LAPS_S // 4, _LAPS_S, _RATE_HZ)
-    with with_random_models(config) as config, tempfile.TemporaryDirectory() as folder, walk.with_true_boxes():
-        return _measure(Path(folder), config.changed(_write_tum(Path(folder), walk.frames())), repeats)
+    with tempfile.TemporaryDirectory() as folder, walk.with_true_boxes():
+        settings = _write_tum(Path(folder), walk.frames())
+        return _measure(Path(folder), with_random_models(config).changed(settings), repeats)

@@ -10,7 +10,7 @@ import time
 
 import numpy as np
 
-from nopa_ros.bench.common import Figures
+from nopa_ros.bench.common import Figures, titled
 from nopa_ros.bench.models import with_random_models
 from nopa_ros.config import Config
 from nopa_ros.simulation.sensor import lens, walk
@@ -56,7 +56,7 @@ def _start(config: Config, cache: str, samples: bytes) -> Figures:
     stages = dict(zip(marks, np.diff(times).tolist(), strict=True))
     return {
         "to the first object, s": sum(stages.values()),
-        **{f"  of which {name}, s": seconds for name, seconds in stages.items()},
+        **{f"of which {name}, s": seconds for name, seconds in stages.items()},
         "then readying the second look, s": ended - times[-1],
         "peak memory, MB": peak_kb / 1024,
     }
@@ -65,6 +65,6 @@ def _start(config: Config, cache: str, samples: bytes) -> Figures:
 def measure(config: Config, full: bool) -> Figures:
     # The frames are small, so that the memory is the pipeline's.
     samples = pickle.dumps(walk(seed=0, frames=160, camera=lens(160, 120))[:_MOST_FRAMES])
-    with with_random_models(config) as config, tempfile.TemporaryDirectory() as cache:
-        starts = {kind: _start(config, cache, samples) for kind in ("cold", "warm")}
-    return {f"{kind}: {name}": value for kind, figures in starts.items() for name, value in figures.items()}
+    config = with_random_models(config)
+    with tempfile.TemporaryDirectory() as cache:
+        return titled("cold", _start(config, cache, samples)) | titled("warm", _start(config, cache, samples))

@@ -22,7 +22,7 @@ SECTIONS = (
     "handheld",
     "ros",
 )
-_GPU_SECTIONS = ("checks", "detector", "fusion", "run", "start")
+_GPU_SECTIONS = ("checks", "run", "start", "fusion", "detector")  # The last compiles networks, which takes longest.
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,12 +39,14 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _section(name: str, args: argparse.Namespace) -> dict[str, Any]:
-    from nopa_ros.bench.common import hardware
+    from nopa_ros.bench.common import hardware, has_ros
     from nopa_ros.config import load_config
 
     config = load_config({"device": args.device})
     if name == "hardware":
         return hardware(config)
+    if name == "ros" and not has_ros():
+        return {"skipped": "needs a sourced ROS 2 with this package built"}
     inputs = [args.recording] if name == "run" else []
     return import_module(f"nopa_ros.bench.{name}").measure(config, args.full, *inputs)
 
@@ -60,7 +62,7 @@ def main(args: argparse.Namespace) -> int:
     results = {"hardware": _section("hardware", args)}
     for name in ("hardware", *args.only):
         if name != "hardware":
-            results[name] = apart(name, _section, name, args)
+            results[name] = apart(_section, name, args)
         if not args.json:
             rows = [
                 (key, f"{value:.{0 if value >= 100 else 2}f}" if isinstance(value, float) else value)

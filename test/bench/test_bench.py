@@ -39,23 +39,23 @@ def test_the_profiler_finds_the_stages(samples):
 
 
 def test_a_part_that_raises_or_crashes_costs_only_its_own_row():
-    assert apart("sum", operator.truediv, 1, 0) == {"sum": "FAILED: ZeroDivisionError: division by zero"}
-    assert apart("crash", os._exit, 3)["crash"].startswith("FAILED: BrokenProcessPool")
-    assert apart("sound", dict, [("ms", 1.5)]) == {"ms": 1.5}
+    assert apart(operator.truediv, 1, 0) == {"error": "FAILED: ZeroDivisionError: division by zero"}
+    assert apart(os._exit, 3)["error"].startswith("FAILED: BrokenProcessPool")
+    assert apart(dict, [("ms", 1.5)]) == {"ms": 1.5}
 
 
 def test_the_command_goes_on_after_a_failed_section_and_then_fails(monkeypatch, capsys):
-    def in_place(title, *_):
-        return {"ms": 1.5} if title == "floor" else apart(title, operator.truediv, 1, 0)
+    def in_place(_measure, title, *_):
+        return {"ms": 1.5} if title == "floor" else apart(operator.truediv, 1, 0)
 
     monkeypatch.setenv("NUMBA_ENABLE_SYS_MONITORING", "1")
     monkeypatch.setattr("nopa_ros.bench.apart.apart", in_place)
     assert main(["bench", "--only", "fusion", "floor", "--json"]) == 1
     results = json.loads(capsys.readouterr().out)
-    assert results["fusion"]["fusion"].startswith("FAILED") and results["floor"] == {"ms": 1.5}
+    assert results["fusion"]["error"].startswith("FAILED") and results["floor"] == {"ms": 1.5}
     assert main(["bench", "--only", "floor"]) == 0
 
 
 def test_the_check_of_a_failed_recording_passes_on_the_pretend_gpu():
     with PretendGpu():
-        assert checks._failed_recording("row", CUDA)["row"].startswith("ok")
+        assert checks._failed_recording(CUDA)["check"].startswith("ok")

@@ -21,5 +21,5 @@ def test_a_replay_does_all_but_run_the_networks(tmp_path, monkeypatch):
     warming_up = range(2, 2 + len(walk._detections[0].labels) + 1)  # A blank crop, and one frame with its looks.
     assert figures["frames"] == 10 and figures["second looks"] > 0
     assert len(calls) - figures["frames"] - figures["second looks"] in warming_up
-    stages = [value for name, value in figures.items() if name.startswith("replayed: ")]
-    assert sum(stages) / figures["decoding alone, ms a frame"] == pytest.approx(figures["replayed over decoding"])
+    total_ms, *stages_ms, decoding_ms, ratio = [value for name, value in figures.items() if "replayed" in name]
+    assert sum(stages_ms) == pytest.approx(total_ms) and total_ms / decoding_ms == pytest.approx(ratio)
