@@ -67,7 +67,12 @@ class OpenVinoRunner:
         with torch.inference_mode(False), torch.no_grad(), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             traced = torch.jit.trace(self._recipe.build().eval(), inputs := (torch.tensor(example),), check_trace=False)
-            return openvino.convert_model(traced, example_input=inputs, input=[list(shape)])
+            level, handlers = logging.root.level, logging.root.handlers.copy()
+            try:
+                return openvino.convert_model(traced, example_input=inputs, input=[list(shape)])
+            finally:  # A conversion that fails leaves the whole program's logging silent.
+                logging.root.setLevel(level)
+                logging.root.handlers = handlers
 
     def _export(self, batch: np.ndarray, folder: Path) -> Any:
         model = self._convert(batch)

@@ -1,5 +1,7 @@
 """Eight-bit layers against float32, and the choice of precision."""
 
+import logging
+
 import numpy as np
 import pytest
 import torch
@@ -89,3 +91,13 @@ def test_a_later_start_gives_the_same_even_from_a_damaged_cache(monkeypatch, tmp
         damage(file)
         assert np.array_equal(start(), first) and is_intact(file)
         assert np.array_equal(start(), first) and len(builds) == exports
+
+
+def test_a_network_that_cannot_be_converted_says_so_and_runs_in_torch(caplog):
+    class Bessel(torch.nn.Module):
+        def forward(self, numbers):
+            return (torch.special.bessel_j0(numbers),)
+
+    level = logging.root.level
+    assert OpenVinoRunner(Recipe(Bessel), DetectorConfig())(np.zeros((1, 2), np.float32))[0].tolist() == [[1, 1]]
+    assert "using torch" in caplog.text and logging.root.level == level
