@@ -16,7 +16,6 @@ from nopa_ros.perception.detectors.suppression import settled, verdicts
 from nopa_ros.perception.runtime.network import to_host
 from nopa_ros.perception.runtime.preprocess import pixel_corners
 from nopa_ros.perception.runtime.pretrained import Pretrained
-from nopa_ros.perception.runtime.runner import TorchRunner
 
 
 class _Caption(NamedTuple):
@@ -27,16 +26,6 @@ class _Caption(NamedTuple):
     first_name: int  #: the index of its first name among all the names
 
 
-class _LogitsAndBoxes(torch.nn.Module):
-    def __init__(self, model: Any, logits: str, boxes: str) -> None:
-        super().__init__()
-        self.model, self._fields = model, (logits, boxes)
-
-    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        output = self.model(*inputs)
-        return tuple(output[field][0] for field in self._fields)
-
-
 class _Grounded(ABC):
     """Their shapes depend on the names, and parts of them need float32, so they are neither recorded nor rounded."""
 
@@ -44,11 +33,16 @@ class _Grounded(ABC):
     _outputs: tuple[str, str]  #: what the model calls its logits and its boxes
 
     def __init__(self, source: Pretrained, device: torch.device, config: DetectorConfig) -> None:
-        self._model, self._device = source.model("AutoModelForZeroShotObjectDetection"), device
-        self._processor = source.part("AutoProcessor")
-        network = _LogitsAndBoxes(self._model, *self._outputs).to(device).eval()
-        self._run = TorchRunner(network, device, config.half_precision == "on")
-        self.description = self._run.description
+        self._model, self._device = source.model("AutoModelForZeroShotObjectDetection").to(device), device
+        self._processor, self._is_half = source.part("AutoProcessor"), config.half_precision == "on"
+        precision = str(torch.get_autocast_dtype(device.type)).removeprefix("torch.") if self._is_half else "float32"
+        self.description = f"{device} (torch, {precision})"
+
+    def _run(self, *inputs: Tensor) -> list[Tensor]:
+        """The logits and the boxes of one image, in float32."""
+        with torch.autocast(self._device.type, enabled=self._is_half, cache_enabled=False):
+            output = self._model(*inputs)
+        return [output[field][0].float() for field in self._outputs]
 
     @abstractmethod
     def _propose(self, pixels: Tensor, prompt: Any) -> tuple[Tensor, Tensor, Tensor]:

@@ -10,7 +10,7 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from nopa_ros.config import DetectorConfig
-from nopa_ros.perception.runtime.backends import ArrayRunner, make_array_runner
+from nopa_ros.perception.runtime.backends import ArrayRunner, has_openvino, in_torch
 from nopa_ros.perception.runtime.cache import cache_key
 from nopa_ros.perception.runtime.pretrained import Pretrained
 from nopa_ros.perception.runtime.recipe import Recipe
@@ -60,7 +60,11 @@ class TextEncoder:
 
     @cached_property
     def _run(self) -> ArrayRunner:
-        return make_array_runner(self._recipe, self._config)
+        if self._config.backend == "torch" or not has_openvino():
+            return in_torch(self._recipe)
+        from nopa_ros.perception.runtime.openvino_runner import OpenVinoRunner
+
+        return OpenVinoRunner(self._recipe, self._config)
 
     def _tokens(self, texts: Sequence[str]) -> np.ndarray:
         return np.array([self._tokenizer.encode(text).ids for text in texts], np.int64)

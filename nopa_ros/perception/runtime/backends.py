@@ -2,11 +2,9 @@
 
 import importlib.util
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
-from nopa_ros.config import DetectorConfig
 from nopa_ros.perception.runtime.recipe import Recipe
 
 #: Its outputs are float32, and valid until the next call.
@@ -17,12 +15,8 @@ def has_openvino() -> bool:
     return importlib.util.find_spec("openvino") is not None
 
 
-def make_array_runner(recipe: Recipe, config: DetectorConfig) -> ArrayRunner:
-    """On the CPU, whatever the device."""
-    if config.backend != "torch" and has_openvino():
-        from nopa_ros.perception.runtime.openvino_runner import OpenVinoRunner
+def in_torch(recipe: Recipe) -> ArrayRunner:
+    import torch
 
-        return OpenVinoRunner(recipe, config)
-    from nopa_ros.perception.runtime.runner import on_arrays
-
-    return partial(on_arrays, recipe.build())
+    model = recipe.build().eval()
+    return torch.inference_mode()(lambda batch: tuple(output.numpy() for output in model(torch.from_numpy(batch))))

@@ -18,7 +18,6 @@ from nopa_ros.perception.runtime.cuda_graphs import CudaGraphs
 from nopa_ros.perception.runtime.gpu_weights import on_gpu, traced
 from nopa_ros.perception.runtime.preprocess import Preprocessor
 from nopa_ros.perception.runtime.recipe import Recipe
-from nopa_ros.perception.runtime.runner import TorchRunner
 
 log = logging.getLogger("nopa")
 
@@ -73,7 +72,7 @@ class Network:
     def _load(self, pixels: Tensor) -> Callable[[Tensor], tuple[Tensor, ...]]:
         model: Any
         if not self._on_cuda:
-            model = TorchRunner(self._recipe.build().eval(), self.device, half=self._dtype != torch.float32)
+            model = self._recipe.build().eval()
         elif self._recipe.key and self._backend in ("auto", "cuda_graphs"):
             model = traced(self._recipe, pixels)
         else:
@@ -83,7 +82,11 @@ class Network:
 
     def _forward(self, pixels: Tensor) -> tuple[Tensor, ...]:
         assert self._model is not None
-        with torch.jit.optimized_execution(False):  # Else TorchScript compiles kernels for seconds, at a later run.
+        autocast = torch.autocast("cpu", enabled=self._dtype == torch.bfloat16, cache_enabled=False)
+        with (
+            autocast,
+            torch.jit.optimized_execution(False),
+        ):  # Else TorchScript compiles kernels for seconds, at a later run.
             return tuple(output.float() for output in self._model(pixels))
 
     def _outputs(self, pixels: Tensor) -> tuple[Tensor, ...]:

@@ -8,7 +8,6 @@ import sys
 import warnings
 from collections.abc import Collection
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,7 @@ from nopa_ros.core.activity import activity
 from nopa_ros.core.cache import cache_folder, cache_move, cache_read, cache_write, is_intact
 from nopa_ros.core.errors import NopaError
 from nopa_ros.core.files import partial_beside
+from nopa_ros.perception.runtime.backends import in_torch
 from nopa_ros.perception.runtime.cache import cache_key, fingerprint
 from nopa_ros.perception.runtime.int8 import quantise
 from nopa_ros.perception.runtime.openvino_api import openvino
@@ -118,9 +118,7 @@ class OpenVinoRunner:
             if not self._may_use_torch:
                 raise NopaError(f"{reason}; set detector.backend to torch") from error
             log.warning("%s; using torch", reason)
-        from nopa_ros.perception.runtime.runner import on_arrays
-
-        self._in_torch = self._in_torch or partial(on_arrays, self._recipe.build().eval())
+        self._in_torch = self._in_torch or in_torch(self._recipe)
         return None
 
     def __call__(self, batch: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -275,6 +275,19 @@ def test_other_errors_are_not_blamed_on_float16(caplog):
     assert "float16, CUDA graphs" in network.description and not caplog.text
 
 
+@pytest.mark.parametrize("family", ["owlvit", "grounding-dino"])
+def test_torch_on_a_cpu_takes_bfloat16_when_asked(tmp_path, family):
+    save_tiny(family, tmp_path)
+    best = {}
+    for half in ("off", "on"):
+        config = load_config(
+            ON_CPU | {"model": str(tmp_path), "detector.half_precision": half, "detector.min_score": 0}
+        )
+        detector = load_detector(config, NAMES)
+        best[half] = detector.detect(PICTURES[0], config.detector).scores.max()
+    assert detector.description.endswith("(torch, bfloat16)") and 0 < abs(best["on"] - best["off"]) < 0.05
+
+
 def test_plain_float32_can_still_be_had():
     with PretendGpu() as gpu:
         run, network = shades_from(Shades(), **{"detector.backend": "torch", "detector.half_precision": "off"})
