@@ -32,7 +32,7 @@ from nopa_ros.slam.levelling import check_up_axis, follow_gravity
 from nopa_ros.storage.map_file import MapState, read_map
 from nopa_ros.storage.map_saver import MapSaver
 from nopa_ros.storage.map_state import export_state, import_state
-from nopa_ros.storage.migrate import from_version_1
+from nopa_ros.storage.migrate import from_version_1, with_station_sketches
 from nopa_ros.storage.saved_graph import outline_arrays
 from nopa_ros.visits.visit import CONTACT_KEYFRAMES, Visit, change_of_world, in_frame, relocalises
 from nopa_ros.warm_up import warm_up
@@ -294,7 +294,7 @@ class Mapper:
             mapper._visit = Visit(mapper.config, str(path)) if mapper.map.objects.alive.any() else None
             mapper._follow_world = follow_world
             mapper.frames, mapper._seconds = int(values["frames"]), float(values["seconds"])
-            mapper._corrector.restore(arrays)
+            mapper._corrector.restore(with_station_sketches(arrays))
             mapper._saver, mapper._saved_plan = saver, saved_plan(arrays)
             mapper._wanted_looks = WantedLooks(mapper.map)
         except (LookupError, TypeError, ValueError, OverflowError, FrameError) as error:

@@ -8,7 +8,7 @@ import numpy as np
 
 ROWS, COLUMNS = 48, 64
 _NEAREST_M, _STEP = 0.15, 1.018  # Code 0 is no reading. Each later code is this many times farther than the last.
-_DEPTH_OF_CODE_M = np.r_[0, _NEAREST_M * _STEP ** np.arange(255)].astype(np.float32)
+DEPTH_OF_CODE_M = np.r_[0, _NEAREST_M * _STEP ** np.arange(255)].astype(np.float32)
 _TOLERANCE_M, _TOLERANCE_PER_M = 0.03, 0.02  # Between a point's depth and a sketch's.
 RANGE_M = 5.0  #: Farther away, a sketch is too coarse to judge a point.
 
@@ -28,7 +28,7 @@ class Sketches(NamedTuple):
         return self._replace(world_T_cameras=new_T_world @ self.world_T_cameras)
 
     def depth_m(self, index: int) -> np.ndarray:
-        return np.asarray(_DEPTH_OF_CODE_M[np.frombuffer(self.images[index], np.uint8).reshape(ROWS, COLUMNS)])
+        return np.asarray(DEPTH_OF_CODE_M[np.frombuffer(self.images[index], np.uint8).reshape(ROWS, COLUMNS)])
 
     def rays(self, index: int) -> np.ndarray:
         """(ROWS, COLUMNS, 3) from the camera to where each reading would be at a depth of 1, in the world frame."""
@@ -55,20 +55,33 @@ class Sketches(NamedTuple):
 
         reach_m = RANGE_M * np.sqrt(1 + 2 * np.square(self.bounds).max(initial=0))
         nearest_m, _ = KDTree(points).query(self.world_T_cameras[:, :3, 3], distance_upper_bound=reach_m)
-        for index in np.flatnonzero(nearest_m < reach_m):
-            pose, (left, top, right, bottom) = self.world_T_cameras[index], self.bounds[index]
-            x, y, z = ((points - pose[:3, 3]) @ pose[:3, :3]).T
-            in_view = (z < RANGE_M) & (x > left * z) & (x < right * z) & (y > top * z) & (y < bottom * z)
-            if not len(seen := np.flatnonzero(in_view)):
+        near = np.flatnonzero(nearest_m < reach_m)
+        for index, camera_T_world in zip(near, np.linalg.inv(self.world_T_cameras[near]), strict=True):
+            (_, _, z), pixels = reproject(points.T, camera_T_world, self.bounds[index])
+            if not len(seen := np.flatnonzero((pixels >= 0) & (z < RANGE_M))):
                 continue
-            x, y, z, depth_m = x[seen], y[seen], z[seen], self.depth_m(int(index))
-            rows = np.minimum((y / z - top) / (bottom - top) * ROWS, ROWS - 1).astype(int)
-            columns = np.minimum((x / z - left) / (right - left) * COLUMNS, COLUMNS - 1).astype(int)
+            z, pixels, depth_m = z[seen], pixels[seen], self.depth_m(int(index))
             # An error of pose alone makes a ray pass a thin part, so the rays beside it must pass too.
             beside_m = minimum_filter(np.where(depth_m > 0, depth_m, np.inf), footprint=generate_binary_structure(2, 1))
-            reading_m, tolerance_m = depth_m[rows, columns], slack_m + _TOLERANCE_M + _TOLERANCE_PER_M * z
-            pierced = (reading_m > 0) & (beside_m[rows, columns] > z + tolerance_m)
+            reading_m, tolerance_m = depth_m.take(pixels), slack_m + _TOLERANCE_M + _TOLERANCE_PER_M * z
+            pierced = (reading_m > 0) & (beside_m.take(pixels) > z + tolerance_m)
             yield seen[(reading_m > 0) & (np.abs(reading_m - z) < tolerance_m)], seen[pierced]
+
+
+def reproject(
+    points: np.ndarray, camera_T_points: np.ndarray, bounds: np.ndarray, shape: tuple[int, ...] = (ROWS, COLUMNS)
+) -> tuple[np.ndarray, np.ndarray]:
+    """(..., 3, N) points in the frames of (..., 4, 4) cameras, and the flat index of the pixel that each lands on.
+
+    The images have (..., 4) `bounds` and this `shape`. The index is -1 for a point that is out of view, or NaN.
+    """
+    moved = camera_T_points[..., :3, :3] @ points
+    moved += camera_T_points[..., :3, 3:]
+    corner, sides = bounds[..., :2, None], np.array(shape[::-1], moved.dtype)[:, None]
+    with np.errstate(all="ignore"):
+        places = np.floor((moved[..., :2, :] / moved[..., 2:, :] - corner) * (sides / (bounds[..., 2:, None] - corner)))
+        in_view = ((places >= 0) & (places < sides)).all(-2) & (moved[..., 2, :] > 0)
+        return moved, np.where(in_view, places[..., 1, :] * shape[1] + places[..., 0, :], -1).astype(np.intp)
 
 
 def _middles(count: int) -> np.ndarray:

@@ -37,6 +37,11 @@ class SketchTable:
             self._rows = {cell: row for cell, row in self._rows.items() if cell in kept}
             self._limit = max(_ROOMY_SKETCHES, 2 * len(kept))
 
+    def newest_of(self, keyframe: int) -> tuple[tuple[float, ...], bytes] | None:
+        """The bounds and the image of the newest sketch, if it is of this keyframe."""
+        row = next(reversed(self._rows.values()), None)
+        return (row.bounds, row.image) if row and row.keyframe == keyframe else None
+
     @property
     def keyframes(self) -> np.ndarray:
         return np.array([row.keyframe for row in self._rows.values()], int)

@@ -10,15 +10,16 @@ from nopa_ros.config import Config
 from nopa_ros.core.frame import REWIND_NS, Frame, SlamPath
 from nopa_ros.core.pose import JUMP_M, check_pose, separations_m
 from nopa_ros.core.tally import Tally
+from nopa_ros.fusion.sketching import sketch
 from nopa_ros.map.scene_map import SceneMap
 from nopa_ros.map.trail import Trail
-from nopa_ros.slam.agreement import compare
+from nopa_ros.slam.explain import Revision
 from nopa_ros.slam.mover import Mover
-from nopa_ros.slam.stations import FIXED, STATION, Stations, make_station
-from nopa_ros.slam.track import NOTICED_M, Revision, Track
+from nopa_ros.slam.stations import FIXED, STATION, Course, Stations, make_station
+from nopa_ros.slam.track import NOTICED_M, Track
 
 log = logging.getLogger("nopa")
-_SAVED = ("keyframe", "camera", "world_T_camera", "lens", "sketch")
+_SAVED = ("keyframe", "camera", "world_T_camera", "bounds", "image")
 
 
 def _is_new(path: SlamPath, known: SlamPath | None) -> bool:
@@ -37,7 +38,6 @@ class Corrector:
         self._must_record = False  # The next keyframe is the first after a correction.
 
     def warm_up(self) -> None:
-        compare(np.zeros(0, STATION), np.zeros((0, 2), int), np.zeros((0, 4, 4)))
         self._mover.warm_up()
 
     def stats(self) -> dict[str, Any]:
@@ -86,8 +86,7 @@ class Corrector:
         scene, given = self._scene, frame.world_T_odom
         if frame.path is not None and _is_new(frame.path, track.path):
             track.path = frame.path
-            view = self._view(track, frame, odom_T_camera)
-            if revision := track.take_path(frame.path, given, *view, scene.map_T_world):
+            if revision := track.take_path(frame.path, given, self._course(track, frame, odom_T_camera)):
                 self._revise(track, revision)
                 return
         if given is None:
@@ -98,26 +97,24 @@ class Corrector:
                 return
             track.outdated = None
         if change_m > NOTICED_M:
-            self._revise(
-                track, track.correct(given.copy(), *self._view(track, frame, odom_T_camera), scene.map_T_world)
-            )
+            self._revise(track, track.correct(given.copy(), self._course(track, frame, odom_T_camera)))
         elif track.is_due(scene.keyframes.count + 1) and (
-            revision := track.review(*self._view(track, frame, odom_T_camera), scene.map_T_world)
+            revision := track.review(self._course(track, frame, odom_T_camera))
         ):
             self._revise(track, revision)
 
     def _station(self, track: Track, frame: Frame, odom_T_camera: np.ndarray, keyframe: int) -> tuple[np.ndarray, bool]:
         """The frame as a station, and whether it shows anything new."""
-        station = make_station(frame, odom_T_camera, self._config.fusion)
+        limits_m = self._config.fusion.min_depth_m, self._config.fusion.max_depth_m
+        taken = self._scene.sketches.newest_of(keyframe) or sketch(frame.depth_m, frame.depth_camera, *limits_m)
+        station = make_station(frame, odom_T_camera, *taken)
         station["keyframe"] = keyframe
         camera = self._scene.keyframes.camera_index(frame.camera_name)
         return station, self._stations.place(station, track.number, camera)
 
-    def _view(self, track: Track, frame: Frame, odom_T_camera: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """All stations, with the frame as the last, and the indices of those on the track."""
+    def _course(self, track: Track, frame: Frame, odom_T_camera: np.ndarray) -> Course:
         station, _ = self._station(track, frame, odom_T_camera, self._scene.keyframes.count + 1)
-        stations = self._stations.followed_by(station)
-        return stations, np.flatnonzero(stations["track"] == track.number)
+        return Course(self._stations.followed_by(station), track.number, self._scene.map_T_world)
 
     def _revise(self, track: Track, revision: Revision) -> None:
         if revision.cause:

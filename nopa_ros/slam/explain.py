@@ -1,179 +1,222 @@
-"""What a jump of the correction means for the past. TF does not say, so each meaning is tried against the depth.
+"""What a correction means for the past. TF says how far the robot was out, but not since when.
 
+The odometry is believed, so the past moves as one piece, unless the depth clearly agrees better with one of these:
+
+- A break: the robot was carried off, or its wheels slipped. What came after moves as one, and what came before stays.
 - Drift: the error grew along a stretch of the track, and a loop has closed.
-- A break: the robot was carried off, or its odometry slipped. What came after moves as one, and what came before stays.
-- A first localisation: a break at the very start, so that the whole track moves.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from nopa_ros.core.pose import MAX_DRIFT, separations_m
-from nopa_ros.slam.agreement import compare, neighbours, revisits
+from nopa_ros.core.pose import JUMP_M, MAX_DRIFT, blended, separations_m
+from nopa_ros.slam.agreement import Surfaces, neighbours, revisits
 from nopa_ros.slam.refine import refined
-from nopa_ros.slam.spread import as_drift, evenly
+from nopa_ros.slam.stations import Course
 
-_SLIP_M = 0.1  # The error that odometry may have over any way, however short.
-_RECENT_SHARES = (1 / 2, 1 / 4, 1 / 8)  # Drift may have begun this share of the track ago.
-_BREAKS = 5  # The most that are tried.
-_BROKEN, _CLEAR = 0.5, 0.1  # At a break less than this share of the overlap agrees, by this share of the views.
-_SPREAD_PROBES, _LOCAL_PROBES = 48, 12  # Stations that are compared: along the whole track, and at each place of note.
-_MARGIN = 0.3  # In the pairs' summed scores, by which one explanation must beat the more likely one.
-_SETTLED_MARGIN = 1.0  # The same, to overturn a verdict.
-# Walls and corners look alike, so a wrong overlay gains some score by chance. These are the leads that it takes to
-# pass over a clear break, and to tear or start bending the track at a place that nothing marks.
-_BREAK_DOUBT, _FAINT_DOUBT = 3.0, 1.5
-_NOISY_SHARE = 0.1  # And this share of the best score, among the noisy poses of a localiser.
-
-
-class Jump(NamedTuple):
-    """A change of the correction. Stations are named by their keyframes' numbers."""
-
-    keyframes: np.ndarray  #: (N,) the track's stations from before it
-    before: np.ndarray  #: (N, 4, 4) their poses then, in the world
-    old: np.ndarray  #: world_T_odom before it
-    new: np.ndarray  #: and after it
-    ended: int  #: the first station that was placed by `new`
-    corrected: int  #: the first station after the last correction of any size, or the track's first
-    closed: int  #: the same for the last jump
-    noise_m: float  #: up to this size, it may be just the error of a localiser that is tracking; 0 if none is
+_DRIFT_SHARES = (1, 1 / 2, 1 / 4, 1 / 8)  # Drift may have begun this share of the track ago.
+_TRACKING_CORRECTIONS, _TRACKING_M = 3, 6.0  # A localiser is tracking if it corrected drift so often over this way.
+_GROSS_M = 0.75  # Such a localiser is never out by more than this, unless it is lost or closes a loop.
+_BREAKS = 5  # This many steps, those that agree least, are tried as breaks.
+_BLIND_AGREEMENT, _BLIND_OVERLAP = 0.01, 0.03  # Added to each step's, so that one that shows nothing counts as weak.
+_SPREAD_PROBES, _LOCAL_PROBES = 128, 8  # Stations that are compared: along the whole track, and at each place of note.
+_UNMOVED = 1e-6  # In metres or radians: the rounding of a pose.
+_CHANCE = 0.3  # Walls and corners look alike, so this share of an overlap agrees even under wrong poses.
+# A clear gain exceeds its standard error by a lead, in whole views. A wrong bend does little harm. A break that
+# mends no step rests on revisits alone, where one wall that fits by chance gains up to a view.
+_BENDING_LEAD, _MENDING_LEAD, _TEARING_LEAD = 0.03, 0.1, 1.5
+_NOISY_ERRORS = 2.5  # Standard errors instead of one, for a localiser whose noise brings trial after trial.
 
 
-class Explanation(NamedTuple):
-    kind: str  #: in words
-    poses: np.ndarray  #: of all stations, in the map's frame
-    stretch: np.ndarray | None = None  #: the indices of the stations over which drift was spread
-    doubt: float = 0.0  #: how much more than the others it must score
-    is_noise: bool = False  #: the jump was only the everyday error of a localiser
+class Correction(NamedTuple):
+    """A change of world_T_odom, and the track as it was before."""
+
+    old: np.ndarray
+    new: np.ndarray
+    keyframe: int  #: the first that `new` placed
+    odom_T_camera: np.ndarray  #: of that keyframe
+    keyframes: np.ndarray  #: (N,) of the track's stations before it
+    before: np.ndarray  #: (N, 4, 4) their poses in the world
+    travel_m: float  #: where on the track it began
+    since: int  #: the keyframe of the correction before
+    drifted_at_m: tuple[float, ...]  #: where the last few corrections that were taken for drift or noise were made
+
+    @property
+    def size_m(self) -> float:
+        return float(separations_m(self.old @ self.odom_T_camera, self.new @ self.odom_T_camera))
+
+    @property
+    def is_tracked(self) -> bool:
+        """Whether a localiser was keeping the robot in its place."""
+        return sum(self.travel_m - at_m < _TRACKING_M for at_m in self.drifted_at_m) >= _TRACKING_CORRECTIONS
+
+    @property
+    def is_noise(self) -> bool:
+        return self.is_tracked and self.size_m < _GROSS_M
+
+    @property
+    def is_routine(self) -> bool:
+        """Whether it is too small to be tried against the depth."""
+        return self.size_m < (JUMP_M if self.drifted_at_m else JUMP_M / 2)
+
+    def drifted_after(self, is_drift: bool) -> tuple[float, ...]:
+        return (*self.drifted_at_m, self.travel_m)[-_TRACKING_CORRECTIONS:] if is_drift else self.drifted_at_m
+
+    def undone(self, course: Course) -> np.ndarray:
+        """The track's poses, had neither this correction nor a later one come."""
+        poses, earlier = self.old @ course.odometry, course.keyframes < self.keyframe
+        poses[earlier] = self.before[self.keyframes.searchsorted(course.keyframes[earlier])]
+        return np.asarray(poses)
+
+    def extended(self, step: "Correction", course: Course) -> "Correction":
+        """This and all later corrections as one, which comes with the newest `step`."""
+        now = step._replace(old=self.old, before=self.undone(course)[:-1])
+        return now._replace(travel_m=self.travel_m, since=self.since, drifted_at_m=self.drifted_at_m)
+
+
+class Revision(NamedTuple):
+    poses: np.ndarray  #: world_T_camera of the track's stations
+    cause: str = ""  #: in words; empty for a routine correction
+    drifted_from: int | None = None  #: the first of the stations over which drift was spread
+
+    @property
+    def is_drift(self) -> bool:
+        return self.drifted_from is not None or not self.cause
+
+
+class Past:
+    """The ways to join the track as it was before a correction to the poses that have come since."""
+
+    def __init__(self, course: Course, correction: Correction) -> None:
+        self.course, self.correction, self.undone = course, correction, correction.undone(course)
+        #: The first stations after the correction before, and after this one.
+        self.since, self.end = course.keyframes.searchsorted([correction.since, correction.keyframe]).tolist()
+
+    def _way_m(self, first: int) -> float:
+        return float(self.course.travel_m[self.end] - self.course.travel_m[first])
+
+    def _joined(self, poses: np.ndarray) -> np.ndarray:
+        return np.concatenate([poses[: self.end], self.course.poses[self.end :]])
+
+    def broken(self, first: int, last: int) -> Revision:
+        """The error arose in the steps that led to the stations from `first` to `last`."""
+        poses = self.correction.new @ np.linalg.inv(self.correction.old) @ self.undone
+        shares = np.arange(1, last - first + 2) / (last - first + 1)
+        poses[first : last + 1] = blended(self.undone[first : last + 1], poses[first : last + 1], shares)
+        poses[:first] = self.undone[:first]
+        cause = f"a relocalisation after a break {self._way_m(first):.0f} m back"
+        return Revision(self._joined(poses), cause if first else "a localisation, which moves all of this run")
+
+    def stays(self) -> Revision:
+        """If the correction came in parts, each was right for the stations that it placed."""
+        poses, before = self.course.poses.copy(), self.course.travel_m < self.correction.travel_m
+        poses[before] = self.undone[before]
+        return Revision(poses, "a relocalisation, which leaves the past as it is")
+
+    def drifted(self, first: int, rate: float = MAX_DRIFT) -> Revision | None:
+        """None if that takes more than this `rate` of drift."""
+        if self.correction.size_m >= rate * self._way_m(first):
+            return None
+        target = self.correction.new @ self.course.odometry[self.end]
+        poses = self.course.bent(self.undone[: self.end + 1], first, target)
+        return Revision(self._joined(poses), f"drift over the last {self._way_m(first):.0f} m", first)
+
+    def routine(self) -> Revision:
+        """The drift since the correction before. What is too much for that is noise, and says nothing of the past."""
+        drift = self.drifted(self.since, MAX_DRIFT / 2) if self.end - self.since > 1 else None
+        return Revision(drift.poses if drift else self._joined(self.undone))
 
 
 class Trial:
-    """`stations` are all that there are, and `track` holds the indices of those that may move."""
+    """Tries the explanations of one correction against the depth."""
 
-    def __init__(self, stations: np.ndarray, track: np.ndarray, map_T_world: np.ndarray) -> None:
-        self._stations, self._track, self._map_T_world = stations, track, map_T_world
-        self._keyframes, self._travel_m = stations["keyframe"][track], stations["travel_m"][track]
-        self._poses = map_T_world @ stations["world_T_camera"]
-        self._breaks, self._clear = self._find_breaks()
+    def __init__(self, past: Past) -> None:
+        self._past, self._course, self._surfaces = past, past.course, Surfaces(past.course.stations)
+        self._steps, own = self._weakest_steps(), past.course.own
+        self._weak = self._steps[:_BREAKS]
+        noted = np.r_[past.end - _LOCAL_PROBES, past.end, len(own) - _LOCAL_PROBES, self._weak]
+        places = np.r_[(noted[:, None] + np.arange(_LOCAL_PROBES)).ravel(), np.linspace(0, len(own), _SPREAD_PROBES)]
+        self._probes = own[np.unique(places.astype(int).clip(0, len(own) - 1))]
+        self._near = neighbours(past.course.stations, self._probes)
+        self._near[::2] = self._near[::2, ::-1]  # Sampling favours one of the two views, so each takes its turn.
+        if past.correction.is_noise:  # Noise parts neighbours, and to bend the past to mend that would be wrong.
+            self._near = self._near[:0]
+        # Most explanations move most neighbours together, and those need to be compared only once.
+        undone = past.course.in_map(past.undone)
+        self._undone_inverse, self._near_undone = np.linalg.inv(undone), self._pair_scores(self._near, undone)
 
-    def _find_breaks(self) -> tuple[np.ndarray, np.ndarray]:
-        """The stations whose depth follows least from the one before and the odometry, and which contradict it.
+    def _weakest_steps(self) -> np.ndarray:
+        """The stations whose depth followed least from the one before, the weakest first, and of equals the newest."""
+        course, poses = self._course, self._course.in_map(self._past.undone)
+        pairs = neighbours(course.stations, course.own[: self._past.end + 1], (0.0,))
+        forth, back = self._surfaces.compare(pairs, poses), self._surfaces.compare(pairs[:, ::-1], poses)
+        agreement, overlap, seen_through = forth + back
+        shares = (agreement + _BLIND_AGREEMENT) / (overlap + seen_through + _BLIND_OVERLAP)
+        return np.asarray(course.own.searchsorted(pairs[np.lexsort((-pairs[:, 0], shares)), 0]))
 
-        Where a view shows only the floor, or little of the one before, a break cannot be ruled out.
-        """
-        stations = self._stations
-        pairs = neighbours(stations, self._track, (0.0,))
-        if not len(pairs):
-            return np.zeros(0, int), np.zeros(0, bool)
-        # Only the relative poses matter, but they must be level.
-        last = self._track[-1]
-        poses = self._poses[last] @ np.linalg.inv(stations["odom_T_camera"][last]) @ stations["odom_T_camera"]
-        forth, back = compare(stations, pairs, poses), compare(stations, pairs[:, ::-1], poses)
-        scores = forth.scores + back.scores
-        shortfalls = _BROKEN * (forth.overlaps + back.overlaps) - scores
-        worst = np.argsort(-shortfalls, kind="stable")[:_BREAKS]
-        worst = worst[shortfalls[worst] > -_CLEAR / 2]
-        worst = worst[pairs[worst, 0].argsort()]
-        return pairs[worst, 0], (shortfalls[worst] > _CLEAR) | (scores[worst] < -_CLEAR / 10)
+    def _presumed(self) -> Revision:
+        """The odometry is believed until it has drifted, and a past that a localiser has placed is not given up."""
+        past = self._past
+        if past.correction.drifted_at_m and (drift := past.drifted(past.since)):
+            return drift
+        first = next(iter(self._steps[self._steps > past.since]), past.end) if past.correction.is_tracked else 0
+        return past.broken(first, first)
 
-    def _explanations(self, jump: Jump) -> Iterator[Explanation]:
-        """The most likely comes first."""
-        track, travel_m = self._track, self._travel_m
-        onset = int(self._keyframes.searchsorted(jump.keyframes[-1], "right"))
-        ended, corrected, closed = self._keyframes.searchsorted([jump.ended, jump.corrected, jump.closed])
-        odometry = self._stations["odom_T_camera"][track]
-        unmoved = self._poses.copy()
-        unmoved[track[:onset]] = self._map_T_world @ jump.before[jump.keyframes.searchsorted(self._keyframes[:onset])]
-        # Stations that were taken while a gradual correction was under way get all of it.
-        caught_up = unmoved.copy()
-        caught_up[track[onset:ended]] = self._map_T_world @ jump.new @ odometry[onset:ended]
-        was, target = self._map_T_world @ np.array([jump.old, jump.new]) @ odometry[onset]
-        error_m = separations_m(was, target)
-
-        def moved_from(first: int, kind: str) -> Explanation:
-            poses = caught_up.copy()
-            poses[track[first:onset]] = target @ np.linalg.inv(was) @ poses[track[first:onset]]
-            return Explanation(kind, poses)
-
-        def drifted_from(first: int) -> Iterator[Explanation]:
-            if first < onset and error_m < _SLIP_M + MAX_DRIFT * (travel_m[onset] - travel_m[first]):
-                stretch = track[first : onset + 1]
-                for spread in (as_drift, evenly):
-                    poses = caught_up.copy()
-                    old_poses = np.concatenate([poses[stretch[:-1]], [was]])
-                    poses[stretch[:-1]] = spread(old_poses, travel_m[first : onset + 1], target)[:-1]
-                    yield Explanation(
-                        f"drift over the last {np.ptp(travel_m[first : onset + 1]):.0f} m", poses, stretch
-                    )
-
-        stays = Explanation("a relocalisation, which leaves the past as it is", unmoved)
-        clear, faint = (
-            [
-                moved_from(first, f"a relocalisation after a break {travel_m[onset] - travel_m[first]:.0f} m back")
-                for first in track.searchsorted(breaks)[::-1]
-                if first <= onset
-            ]
-            for breaks in (self._breaks[self._clear], self._breaks[~self._clear])
-        )
-        whole = moved_from(0, "a first localisation, which moves all of this run")
-        whole = whole._replace(doubt=_BREAK_DOUBT * bool(clear))
-        faint = [explanation._replace(doubt=_FAINT_DOUBT) for explanation in faint]
-        modest = self._is_modest(jump)
-        likely = [corrected] if modest else list(dict.fromkeys([corrected, closed]))
-        drifts = [explanation for first in likely for explanation in drifted_from(first)]
-        if modest:
-            # If it came in parts, each of them has been spread back already.
-            usual = [stays, *drifts] if ended > onset else [*drifts, stays]
-            yield from (explanation._replace(is_noise=True) for explanation in usual)
-            yield from clear
-        else:
-            yield from [*drifts, *clear, whole, *faint, stays]
-        guesses = {int(travel_m.searchsorted((1 - share) * travel_m[onset])) for share in _RECENT_SHARES}
+    def _drifts(self) -> list[Revision]:
+        past, course = self._past, self._course
         # A loop begins at the earlier view of the place where it closes.
-        passes = revisits(self._stations, track[onset : onset + 1], caught_up, self._breaks)[:, 1]
-        starts = {0, int(closed), *track.searchsorted(passes[np.isin(passes, track)]).tolist()}
-        for first in sorted((starts | guesses) - set(likely)):
-            doubt = 0.0 if first in starts else _FAINT_DOUBT
-            yield from (explanation._replace(doubt=doubt) for explanation in drifted_from(first))
-        if closed and not modest:
-            yield moved_from(closed, "the end of a wrong localisation")
+        passes = revisits(course.stations, course.own[[past.end]], course.in_map(past.broken(past.end, past.end).poses))
+        guesses = course.travel_m.searchsorted((1 - np.array(_DRIFT_SHARES)) * course.travel_m[past.end])
+        starts = dict.fromkeys([past.since, *np.flatnonzero(np.isin(course.own, passes[:, 1])), *guesses])
+        return list(filter(None, map(past.drifted, starts)))
 
-    def _is_modest(self, jump: Jump) -> bool:
-        """Whether the jump may be just the noise of a localiser."""
-        pose = self._stations["odom_T_camera"][self._track[self._keyframes.searchsorted(jump.keyframes[-1], "right")]]
-        return bool(separations_m(jump.old @ pose, jump.new @ pose) < jump.noise_m)
+    def _breaks(self) -> list[Revision]:
+        weak = self._weak
+        slips = [weak[abs(weak - first) < _LOCAL_PROBES] for first in weak]  # Wheels may slip for several steps.
+        spans = [*zip(weak, weak, strict=True), *((slip.min(), slip.max()) for slip in slips)]
+        return [self._past.broken(*span) for span in dict.fromkeys(spans)]
 
-    def _probes(self, jump: Jump) -> np.ndarray:
-        track = self._track
-        onset = self._keyframes.searchsorted(jump.keyframes[-1], "right")
-        noted = np.r_[onset - _LOCAL_PROBES, onset, len(track) - _LOCAL_PROBES, track.searchsorted(self._breaks)]
-        noted = np.r_[noted, self._keyframes.searchsorted(jump.closed)]
-        spread = np.linspace(0, len(track) - 1, _SPREAD_PROBES).astype(int)
-        places = np.r_[(noted[:, None] + np.arange(_LOCAL_PROBES)).ravel(), spread]
-        return np.asarray(track[np.unique(places.clip(0, len(track) - 1))])
+    def _pair_scores(self, pairs: np.ndarray, poses: np.ndarray) -> np.ndarray:
+        agreement, overlap, seen_through = self._surfaces.compare(pairs, poses)
+        return np.asarray(agreement - _CHANCE * overlap - seen_through)
 
-    def best(self, jumps: list[Jump], settled: bool) -> tuple[Jump, Explanation] | None:
-        """The best explanation of any of these readings of a jump. If the poses are `settled`, None may keep them."""
-        stations, probes = self._stations, self._probes(jumps[0])
-        # A localiser's noise breaks the agreement of neighbours, and bending the past to mend that would be wrong.
-        near = neighbours(stations, probes, ()) if self._is_modest(jumps[0]) else neighbours(stations, probes)
+    def _scores(self, explanation: Revision) -> np.ndarray:
+        """Of each pair of neighbours, and then of each probe's revisit."""
+        poses, probes = self._course.in_map(explanation.poses), self._probes
+        near, far = self._near_undone.copy(), np.zeros(len(probes))
+        motions = poses @ self._undone_inverse
+        parted = np.abs(np.subtract(*motions[self._near.T])).max((1, 2), initial=0) > _UNMOVED
+        near[parted] = self._pair_scores(self._near[parted], poses)
+        pairs = revisits(self._course.stations, probes, poses)
+        # Passes that disagree may just have drifted apart, which tearing the track would hide but not mend.
+        far[probes.searchsorted(pairs[:, 0])] = np.maximum(self._pair_scores(pairs, poses), 0)
+        return np.concatenate([near, far])
 
-        def score(poses: np.ndarray) -> float:
-            pairs = np.concatenate([near, revisits(stations, probes, poses, self._breaks)])
-            return float(compare(stations, pairs, poses).scores.sum())
+    def _best(self, best: Revision, rivals: list[Revision]) -> Revision:
+        """Each rival in turn takes the place of the `best` so far, if it is clearly better."""
+        scores, errors = self._scores(best), _NOISY_ERRORS if self._past.correction.is_noise else 1
+        for rival in rivals:
+            gains = self._scores(rival) - scores
+            mends_a_step = gains[: len(self._near)].sum() > _BENDING_LEAD
+            lead = _BENDING_LEAD if rival.is_drift else _MENDING_LEAD if mends_a_step else _TEARING_LEAD
+            if gains.sum() > errors * np.linalg.norm(gains) + lead:
+                best, scores = rival, scores + gains
+        return best
 
-        options = [(jump, explanation) for jump in jumps for explanation in self._explanations(jump)]
-        scores = np.array([score(explanation.poses) - explanation.doubt for _, explanation in options])
+    def shows_a_break(self) -> bool:
+        whole = self._past.broken(0, 0)
+        return self._best(whole, self._breaks()) is not whole
 
-        margin = _MARGIN + (_NOISY_SHARE * abs(scores.max()) if not len(near) else 0)
-        chosen = int(np.argmax(scores >= scores.max() - margin))
-        if settled and scores[chosen] < score(self._poses) + max(margin, _SETTLED_MARGIN):
-            return None
-        jump, explanation = options[chosen]
-        if explanation.stretch is not None:
-            poses = refined(stations, explanation.poses, explanation.stretch, self._track)
-            if score(poses) > score(explanation.poses) + margin:
-                return jump, explanation._replace(poses=poses)
-        return jump, explanation
+    def verdict(self, standing: Revision | None = None) -> Revision:
+        """The presumed explanation, or one that is `standing` already, unless another is clearly better."""
+        past, rivals = self._past, [*self._drifts(), *self._breaks()]
+        if past.correction.is_noise:
+            best = self._best(standing or Revision(past.stays().poses), rivals)
+        else:
+            first, *rivals = filter(None, [standing, self._presumed(), past.broken(0, 0), *rivals, past.stays()])
+            best = self._best(first, rivals)
+        if best.drifted_from is None:
+            return best
+        poses = refined(self._course, self._surfaces, best.poses, best.drifted_from, past.end)
+        return self._best(best, [best._replace(poses=poses)])

@@ -1,4 +1,4 @@
-"""Ways to spread an error back along a stretch of poses, so that the first stays and the last reaches its target.
+"""Spreads an error back along a stretch of poses, so that the first stays and the last reaches its target.
 
 All poses are in the map's frame, whose z axis points up. A twist is a turn about its origin, and then a shift.
 """
@@ -27,10 +27,6 @@ def drift_covariances(positions: np.ndarray, lengths_m: np.ndarray) -> np.ndarra
     return np.asarray(lengths_m[:, None, None] * (carried * DRIFT**2) @ carried.transpose(0, 2, 1))
 
 
-def steps_m(travel_m: np.ndarray) -> np.ndarray:
-    return np.maximum(np.diff(travel_m), _LEAST_STEP_M)
-
-
 def as_drift(poses: np.ndarray, travel_m: np.ndarray, target: np.ndarray) -> np.ndarray:
     """The least change to the odometry's steps, as a pose graph would find it. A wrong turn swings all that follows."""
     poses = poses.copy()
@@ -38,7 +34,7 @@ def as_drift(poses: np.ndarray, travel_m: np.ndarray, target: np.ndarray) -> np.
         positions = poses[:, :3, 3].copy()
         turn = Rotation.from_matrix(target[:3, :3] @ poses[-1, :3, :3].T).as_rotvec()
         error = np.r_[turn, target[:3, 3] - positions[-1] - np.cross(turn, positions[-1])]
-        covariances = drift_covariances(positions[:-1], steps_m(travel_m))
+        covariances = drift_covariances(positions[:-1], np.maximum(np.diff(travel_m), _LEAST_STEP_M))
         twists = np.cumsum(covariances @ np.linalg.solve(covariances.sum(0), error), 0)
         # Each step is turned as a whole, so that a large turn keeps its length.
         turns = Rotation.from_rotvec(twists[:, :3]).as_matrix()
@@ -46,13 +42,5 @@ def as_drift(poses: np.ndarray, travel_m: np.ndarray, target: np.ndarray) -> np.
         shifts = own[:, 3:] + np.cross(own[:, :3], positions[:-1])
         steps = np.einsum("nij,nj->ni", turns, np.diff(positions, axis=0)) + shifts
         poses[1:, :3, :3], poses[1:, :3, 3] = turns @ poses[1:, :3, :3], positions[0] + np.cumsum(steps, 0)
-    return evenly(poses, travel_m, target)
-
-
-def evenly(poses: np.ndarray, travel_m: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """Each pose takes its share of one turn about the stretch's end, and of one shift."""
-    shares = np.r_[0, np.cumsum(steps_m(travel_m))]
-    shares = shares[:, None] / shares[-1]
-    end, turn = poses[-1, :3, 3], Rotation.from_matrix(target[:3, :3] @ poses[-1, :3, :3].T).as_rotvec()
-    twists = shares * np.r_[turn, target[:3, 3] - end - np.cross(turn, end)]
-    return np.asarray(motions(twists, np.tile(end, (len(poses), 1))) @ poses)
+    poses[-1] = target
+    return poses

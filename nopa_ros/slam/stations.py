@@ -3,17 +3,15 @@
 A correction is worked out for the stations, and every other keyframe moves with the last station of its camera.
 """
 
-import math
-from functools import lru_cache
+from collections.abc import Sequence
 
 import numpy as np
 
-from nopa_ros.config import FusionConfig
-from nopa_ros.core.camera import Camera
 from nopa_ros.core.frame import Frame
-from nopa_ros.core.pose import separations_m
+from nopa_ros.core.pose import LEVER_M, motion_between
+from nopa_ros.core.sketches import COLUMNS, ROWS
+from nopa_ros.slam.spread import as_drift
 
-SKETCH_ROWS, SKETCH_COLUMNS = 24, 32
 FIXED = -1  #: the track of a station that nothing moves any more, such as one of a resumed map
 STATION = np.dtype(
     [
@@ -24,38 +22,47 @@ STATION = np.dtype(
         ("travel_m", "f8"),  # along its track; turning counts too
         ("world_T_camera", "f8", (4, 4)),
         ("odom_T_camera", "f8", (4, 4)),
-        ("lens", "f4", 4),  # fx, fy, cx and cy of the sketch
-        ("sketch", "f4", (SKETCH_ROWS, SKETCH_COLUMNS)),  # one over the depth, or 0 where there is no reading
+        ("bounds", "f4", 4),  # and the image, as in `Sketches`
+        ("image", "u1", (ROWS, COLUMNS)),
     ],
     align=True,
 )
 _MAX_STATIONS = 2048  # Then the older half is thinned to half.
 _NEW_PLACE_M = 0.15
-_CHANGED, _NEW_VIEW = 0.1, 0.4  # The view is new if depth has changed by this share in this share of the sketch.
+_CHANGED_CODES, _NEW_VIEW = 5, 0.4  # The view is new if depth has changed by a tenth in this share of the sketch.
 _TURN_SHARE = 0.15  # Of the way that a turn moves objects in view, this much counts as travel.
 
 
-@lru_cache(16)
-def _sketch_grid(camera: Camera) -> tuple[np.ndarray, tuple[float, ...]]:
-    """The flat indices of the pixels that a sketch takes, and the sketch's lens."""
-    across, down = camera.width / SKETCH_COLUMNS, camera.height / SKETCH_ROWS
-    rows, columns = (np.arange(SKETCH_ROWS) + 0.5) * down, (np.arange(SKETCH_COLUMNS) + 0.5) * across
-    # The pixels that are picked lie a little off the even grid, by this much on average.
-    left, top = np.mean(columns.astype(int) - columns) + across / 2, np.mean(rows.astype(int) - rows) + down / 2
-    lens = camera.fx / across, camera.fy / down, (camera.cx - left) / across, (camera.cy - top) / down
-    return rows.astype(int)[:, None] * camera.width + columns.astype(int), lens
-
-
-def make_station(frame: Frame, odom_T_camera: np.ndarray, config: FusionConfig) -> np.ndarray:
+def make_station(frame: Frame, odom_T_camera: np.ndarray, bounds: Sequence[float], image: bytes) -> np.ndarray:
     """An array of one station, which is not yet on any track."""
     station = np.zeros(1, STATION)
-    pixels, station["lens"] = _sketch_grid(frame.depth_camera)
-    depth_m = frame.depth_m.take(pixels)
-    valid = (depth_m > config.min_depth_m) & (depth_m < config.max_depth_m)
-    np.divide(1, depth_m, out=station["sketch"][0], where=valid)
+    station["bounds"], station["image"] = bounds, np.frombuffer(image, np.uint8).reshape(ROWS, COLUMNS)
     station["stamp_ns"], station["track"] = frame.stamp_ns, FIXED
     station["world_T_camera"], station["odom_T_camera"] = frame.world_T_camera, odom_T_camera
     return station
+
+
+class Course:
+    """The stations of one track, of which the last is the frame in hand, among all that there are."""
+
+    def __init__(self, stations: np.ndarray, track: int, map_T_world: np.ndarray) -> None:
+        self.stations, self.map_T_world = stations, map_T_world
+        self.own = np.flatnonzero(stations["track"] == track)
+        self.keyframes, self.stamps_ns, self.travel_m, self.poses, self.odometry = (
+            stations[name][self.own] for name in ("keyframe", "stamp_ns", "travel_m", "world_T_camera", "odom_T_camera")
+        )
+
+    def in_map(self, poses: np.ndarray) -> np.ndarray:
+        """map_T_camera of all stations, if the track's have these `poses` in the world."""
+        everyone = self.stations["world_T_camera"].copy()
+        everyone[self.own] = poses
+        return np.asarray(self.map_T_world @ everyone)
+
+    def bent(self, poses: np.ndarray, first: int, target: np.ndarray) -> np.ndarray:
+        """The track's first `poses`, with drift spread over those after `first`, so that the last is at `target`."""
+        travel_m = self.travel_m[first : len(poses)]
+        stretch = as_drift(self.map_T_world @ poses[first:], travel_m, self.map_T_world @ target)
+        return np.concatenate([poses[:first], np.linalg.inv(self.map_T_world) @ stretch])
 
 
 class Stations:
@@ -70,20 +77,18 @@ class Stations:
 
     def place(self, station: np.ndarray, track: int, camera: int) -> bool:
         """Put a new station on a track, and say whether it differs from the last of its camera."""
-        rows = self.rows
-        station["track"], station["camera"] = track, camera
-        on_track = np.flatnonzero(rows["track"] == track)
-        station["travel_m"] = rows["travel_m"][on_track[-1]] if len(on_track) else 0
-        if not len(own := on_track[rows["camera"][on_track] == camera]):
+        new, rows = station[0], self.rows[::-1]
+        new["track"], new["camera"] = track, camera
+        new["travel_m"] = next((row["travel_m"] for row in rows if row["track"] == track), 0)
+        if (last := next((row for row in rows if row["track"] == track and row["camera"] == camera), None)) is None:
             return True
-        last, new = rows[own[-1]], station[0]
-        apart_m = float(separations_m(last["odom_T_camera"], new["odom_T_camera"]))
-        shift_m = math.dist(last["odom_T_camera"][:3, 3], new["odom_T_camera"][:3, 3])
-        new["travel_m"] = max(new["travel_m"], last["travel_m"] + shift_m + _TURN_SHARE * (apart_m - shift_m))
-        if apart_m > _NEW_PLACE_M or separations_m(last["world_T_camera"], new["world_T_camera"]) > _NEW_PLACE_M:
+        shift_m, turn_rad = motion_between(last["odom_T_camera"], new["odom_T_camera"])
+        new["travel_m"] = max(new["travel_m"], last["travel_m"] + shift_m + _TURN_SHARE * LEVER_M * turn_rad)
+        if shift_m + LEVER_M * turn_rad > _NEW_PLACE_M:
             return True
         # A robot that is carried off sees a new view while its odometry stands still.
-        return bool((np.abs(last["sketch"] - new["sketch"]) > _CHANGED * last["sketch"]).mean() > _NEW_VIEW)
+        changed = np.abs(last["image"].astype(np.int16) - new["image"]) > _CHANGED_CODES
+        return bool(np.count_nonzero(changed) > _NEW_VIEW * changed.size)
 
     def followed_by(self, station: np.ndarray) -> np.ndarray:
         """The rows, and after them a station that is not kept."""

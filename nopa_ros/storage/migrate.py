@@ -1,10 +1,12 @@
 """Saved maps of version 1, in the form of today's."""
 
 import numpy as np
+from scipy.ndimage import zoom
 from scipy.spatial.transform import Rotation
 
 from nopa_ros.config import Config
 from nopa_ros.core.graph2d import USUAL_MIN_SCORE, folded
+from nopa_ros.core.sketches import COLUMNS, DEPTH_OF_CODE_M, ROWS, code_of_each_mm
 from nopa_ros.map.columns import best_votes
 from nopa_ros.map.scene_map import MapChange, SceneMap
 from nopa_ros.storage.map_state import Arrays, Values, export_state
@@ -24,6 +26,18 @@ _OTHER_COLUMNS = ("particles", "votes", "views", "recent", "on_trial", "expiry_n
 _SPARE_HITS = 1.5  # Part of the rule by which version 1 published an object.
 _ANGLES, _TRIM, _MIN_HALF_M = 18, 0.02, 0.005  # Of the rule by which it fitted a box.
 _VIEW_WEIGHT = 0.2  # About that of one view today.
+
+
+def with_station_sketches(arrays: Arrays) -> Arrays:
+    """Version 2 gave each station a lens, and one over the depth at half the size of a sketch."""
+    if "stations.lens" not in arrays:
+        return arrays
+    (fx, fy, cx, cy), inverse = arrays["stations.lens"].T, arrays["stations.sketch"]
+    bounds = np.c_[(-0.5 - cx) / fx, (-0.5 - cy) / fy, (COLUMNS / 2 - 0.5 - cx) / fx, (ROWS / 2 - 0.5 - cy) / fy]
+    doubled = [zoom(np.where(one > 0, one, np.nan), 2, order=1, mode="nearest", grid_mode=True) for one in inverse]
+    depth_mm = np.nan_to_num(1000 / np.reshape(doubled, (-1, ROWS, COLUMNS))).astype(int)
+    images = code_of_each_mm(0.0, float(DEPTH_OF_CODE_M[-1])).take(depth_mm, mode="clip")
+    return arrays | {"stations.bounds": bounds, "stations.image": images}
 
 
 def _was_published(old: Arrays, config: Config) -> np.ndarray:

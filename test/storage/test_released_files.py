@@ -70,6 +70,17 @@ def test_a_version_2_map_carries_on_with_its_ids_photos_and_edits(tmp_path):
     assert later.graph().by_id[3].label == "bathtub"
 
 
+def test_the_stations_of_a_version_2_map_show_what_its_sketches_of_the_same_keyframes_do():
+    arrays = Mapper.load(DATA / "version-2.nopa").state().arrays
+    _, stations, sketches = np.intersect1d(
+        arrays["stations.keyframe"], arrays["sketches.keyframe"], return_indices=True
+    )
+    assert len(stations) > 10
+    np.testing.assert_allclose(arrays["stations.bounds"][stations], arrays["sketches.bounds"][sketches], atol=0.02)
+    differences = arrays["stations.image"][stations].astype(int) - arrays["sketches.image"][sketches]
+    assert (np.abs(differences) <= 1).mean() > 0.8
+
+
 def test_a_version_1_map_carries_on_with_its_ids(samples, tmp_path):
     mapper = Mapper.load(DATA / "version-1.nopa")
     before = {item.id: item.label for item in mapper.graph().objects}

@@ -9,6 +9,7 @@ import numpy as np
 
 from nopa_ros.core.camera import Camera
 from nopa_ros.core.frame import Frame
+from nopa_ros.core.sketches import reproject
 
 _THUMBNAIL_SIDE, _POINT_STEP = 160, 8  # pixels; every eighth row and column of a thumbnail gives a point
 _MIN_POINTS = 20
@@ -140,6 +141,7 @@ class Comparison:
         self.given = Reading(last.camera, np.array([[view.world_T_camera for view in side] for side in sides]))
         self._points_m = np.array([[view.points_m for view in side] for side in sides])
         self._other_m = np.array([[view.thumbnail_m for view in side] for side in reversed(sides)])
+        self._first_pixel = np.arange(0, self._other_m.size, last.thumbnail_m.size).reshape(2, -1, 1)
         self._pixels = np.stack([_on_grid(axis) for axis in np.indices(last.thumbnail_m.shape)[::-1]], -1) * last.step
         # What stays the same in the image says nothing of the poses: a level floor, the robot's arm, a person ahead.
         self._telling = _changed(*self._points_m)
@@ -151,18 +153,13 @@ class Comparison:
         other_T_own = (np.linalg.inv(poses[::-1]) @ poses).astype(np.float32)
         rays = np.vstack([camera.rays(self._pixels).T, np.ones(len(self._pixels))]).astype(np.float32)
         own_m = reading.depth_factor * self._points_m**reading.depth_power
-        points = other_T_own[..., :3, :3] @ rays * own_m[:, :, None] + other_T_own[..., :3, 3:]
-        x, y, z = np.moveaxis(points, 2, 0)
-        height, width = self._other_m.shape[2:]
+        shape, centre, focal = self._other_m.shape[2:], (camera.cx, camera.cy), (camera.fx, camera.fy)
+        bounds = ((np.array([(0, 0), shape[::-1]]) - 0.5) * self._step - centre) / focal
+        points, pixel = reproject(rays * own_m[:, :, None], other_T_own, bounds.ravel().astype(np.float32), shape)
         with np.errstate(all="ignore"):
-            column = np.rint((camera.fx * x / z + camera.cx) / self._step)
-            row = np.rint((camera.fy * y / z + camera.cy) / self._step)
-            in_view = (z > 0) & (column >= 0) & (column < width) & (row >= 0) & (row < height)
-            pixel = np.where(in_view, row * width + column, 0).astype(np.intp)
-            found_m = np.take_along_axis(self._other_m.reshape(2, len(self.pairs), -1), pixel, 2)
-            found_m = reading.depth_factor * found_m**reading.depth_power
-            landed = in_view & ~np.isnan(found_m)
-            error = np.where(landed, z / found_m - 1, np.inf)
+            found_m = reading.depth_factor * self._other_m.take(self._first_pixel + pixel) ** reading.depth_power
+            landed = (pixel >= 0) & ~np.isnan(found_m)
+            error = np.where(landed, points[:, :, 2] / found_m - 1, np.inf)
             closeness = np.exp(-np.square((error / _CLOSE).clip(-5, 5)))
 
         def total(values: np.ndarray) -> np.ndarray:
