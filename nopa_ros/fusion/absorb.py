@@ -9,6 +9,7 @@ from nopa_ros.fusion.compiled import compiled, inlined
 from nopa_ros.fusion.existence import count_hit
 from nopa_ros.fusion.labelling import add_vote, choose_label
 from nopa_ros.fusion.lift import Lifted
+from nopa_ros.fusion.repeats import has_shifted, keep_fresh_view
 from nopa_ros.fusion.shot import Shot
 from nopa_ros.fusion.views import add_view
 from nopa_ros.map.objects import Objects
@@ -44,13 +45,15 @@ def record_sightings(
             new_index, new_id = new_index + 1, new_id + 1
         if targets[position] >= 0:
             row = objects.rows[targets[position]]
+            if detector.has_relations and 2 * row.relation_sightings < row.sightings:
+                detection.repeats = False  # The earlier passes told nothing about its relations.
             row.sightings += 1
             row.relation_sightings += detector.has_relations
             row.last_seen_ns, row.last_keyframe = shot.stamp_ns, shot.keyframe
             row.farthest_m = max(row.farthest_m, detection.depth_m)
             row.confidence += (detection.score - row.confidence) / min(row.sightings, _MEMORY)
             row.usual_score += (detector.usual_min_score - row.usual_score) / min(row.sightings, _MEMORY)
-            detection.counts = count_hit(row, shot)
+            detection.counts = count_hit(row, shot, detection.repeats)
             if not detection.nested:
                 _remember(row.recent, shot.keyframe)
     for detection in detections:
@@ -59,6 +62,13 @@ def record_sightings(
             index = targets[detection.lead]
             add_vote(objects.votes[index], detection.label, max(detection.score, _LEAST_VOTE))
             choose_label(objects.rows[index], objects.votes[index], labels)
+    for position, detection in enumerate(detections):
+        if detection.counts:
+            row, views = objects.rows[targets[position]], objects.views[targets[position]]
+            if detection.repeats and not has_shifted(row, views, detection, shot):
+                keep_fresh_view(views, detection, shot)
+                detection.counts = False
+            row.news += detection.counts
     return targets
 
 

@@ -45,13 +45,13 @@ def _tally(row: np.record, hits: float, misses: float) -> None:
 
 
 @inlined
-def count_hit(row: np.record, shot: Shot) -> bool:
-    """Returns whether the sighting is new evidence."""
+def count_hit(row: np.record, shot: Shot, repeats: bool) -> bool:
+    """Returns whether the sighting counts, which few from one viewpoint do."""
     news = _is_news(row, shot)
     if news or row.viewpoints == 1:
         _tally(row, shot.weight, 0.0)
-    row.evidence += shot.weight
-    row.news += news
+    if not repeats:
+        row.evidence += shot.weight
     row.seen_through = 0
     return news
 
@@ -80,7 +80,8 @@ def judge_existence(
         if row.last_keyframe == shot.keyframe:
             row.usually_pierced += (sight.pierced - row.usually_pierced) / min(row.sightings, _MEMORY)
             reliable = row.hits >= max(_SURE_RATE, min_rate) * (row.hits + row.misses)
-            row.established |= reliable and row.hits >= _SURE_EVIDENCE and row.viewpoints >= _SURE_VIEWPOINTS
+            ample = min(row.hits, row.evidence) >= _SURE_EVIDENCE and row.viewpoints >= _SURE_VIEWPOINTS
+            row.established |= reliable and ample
         elif sight.depth_m < _RANGE_SLACK * row.farthest_m:
             plain = sight.shown > _PLAIN_VIEW
             missed = plain and _could_be_detected(row, labels[row.label], shot, detector_sees)

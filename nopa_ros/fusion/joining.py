@@ -56,7 +56,7 @@ def find_fragments(
     """(P, 2) the index of an object that took a box, and that of another that is the same thing."""
     pairs, count = np.empty((len(matches), 2), np.int64), 0
     for position, index in enumerate(matches):
-        if index < 0:
+        if index < 0 or seen.detections[position].repeats:
             continue
         box, row = seen.detections[position].box, objects.rows[index]
         for other, sight in enumerate(sights):

@@ -9,6 +9,7 @@ from nopa_ros.fusion.associate import NEW, UNUSED, Association
 from nopa_ros.fusion.compiled import compiled, inlined
 from nopa_ros.fusion.labelling import share_of_kind
 from nopa_ros.fusion.lift import Lifted
+from nopa_ros.fusion.repeats import find_familiar
 from nopa_ros.fusion.shape import distance_outside
 from nopa_ros.fusion.shot import Shot, area, iou, shared_area
 from nopa_ros.fusion.two_stage import TwoStageTest
@@ -28,6 +29,7 @@ _STRIDE_M, _SPEED_M_S = 0.4, 1.5  # How far a moving object may have gone since 
 _INSIDE_GAIN, _LABEL_GAIN, _HITS_GAIN, _ENOUGH_HITS = 0.5, 0.3, 0.3, 10
 _DELETED_SHARE = 0.1  # A double that was deleted by hand must not starve the real object of its detections.
 _MIN_SUPPORT = 0.06  # A box with less of its own surface in depth would start an object in the wrong place.
+_COVERED = 0.5  # A spare box that lies this much in the outline of a familiar object was judged on the earlier pass.
 _FREE = -1
 
 
@@ -123,9 +125,11 @@ def _match_in_image(
             ):
                 fits[position, index] = _fit(seen, position, known, index, sights[index], shot, labels)
     matches, taken = _assign(fits), np.zeros(len(known.rows), np.bool_)
-    for index in matches:
+    familiar = find_familiar(known, shot)
+    for position, index in enumerate(matches):
         if index >= 0:
             taken[index] = True
+            seen.detections[position].repeats = familiar[index]
     pairs, count = np.empty((len(matches), 2), np.int64), 0
     for position, detection in enumerate(seen.detections):
         if matches[position] != NEW:
@@ -135,9 +139,12 @@ def _match_in_image(
             if labels[row.label].kind != labels[detection.label].kind:
                 continue
             if taken[index]:
-                is_part = is_part or (
-                    detection.nested and fits[position, index] > 0 and _share_inside(seen, position, row, 0.0) > _MOST
-                )
+                if detection.nested and fits[position, index] > 0:
+                    is_part |= _share_inside(seen, position, row, 0.0) > _MOST
+                if familiar[index] and shared_area(detection.box, sights[index].outline) > _COVERED * area(
+                    detection.box
+                ):
+                    is_part |= _share_inside(seen, position, row, _PAD_M) > _SOME
             elif _share_inside(seen, position, row, _NEARBY_M) > most_inside:
                 nearest, most_inside = index, _share_inside(seen, position, row, _NEARBY_M)
         if detection.lead != position or detection.support < _MIN_SUPPORT or is_part:

@@ -12,7 +12,7 @@ from nopa_ros.graph.relations import Relations
 from nopa_ros.graph.spatial import SOLID
 from nopa_ros.map.scene_map import SceneMap
 from nopa_ros.map.turnover import Turnover, object_array, versions_of
-from nopa_ros.naming.belief import is_guessed
+from nopa_ros.naming.belief import distinct_tally, is_guessed
 from nopa_ros.naming.describing import Described, describe
 
 _SPARE_HITS = 1.5  # Up to this many hits do not count, so that a rate that rests on few views must be higher.
@@ -20,8 +20,9 @@ _SPARE_HITS = 1.5  # Up to this many hits do not count, so that a rate that rest
 
 def _believed(rows: np.ndarray, keyframes: int, config: FusionConfig) -> np.ndarray:
     """A map that is only a few keyframes old cannot ask for more sightings than that."""
-    spare = np.minimum(rows["misses"], _SPARE_HITS) * (config.min_detection_rate > 0)
-    often = rows["hits"] - spare >= config.min_detection_rate * (rows["hits"] + rows["misses"])
+    hits, misses = distinct_tally(rows)
+    spare = np.minimum(misses, _SPARE_HITS) * (config.min_detection_rate > 0)
+    often = hits - spare >= config.min_detection_rate * (hits + misses)
     return np.asarray((often | rows["established"]) & (rows["evidence"] >= min(config.min_sightings, keyframes)))
 
 

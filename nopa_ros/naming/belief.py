@@ -33,9 +33,16 @@ def _log_odds(probability: float) -> float:
     return math.log(probability / (1 - probability))
 
 
+def distinct_tally(rows: np.ndarray | np.void) -> tuple[np.ndarray, np.ndarray]:
+    """Hits and misses. Repeated passes make their ratio more exact, but it rests on no more views than before."""
+    passes = np.maximum(rows["hits"] / np.maximum(rows["evidence"], 1), 1)
+    return rows["hits"] / passes, rows["misses"] / passes
+
+
 def sure_score(row: np.void, detected: float) -> float:
     """For a detector whose boxes are mostly right: its mean score, lowered by misses and by other names."""
-    return float(row["confidence"] * detected * row["hits"] / (row["hits"] + _MISS_WEIGHT * row["misses"] + 1))
+    hits, misses = distinct_tally(row)
+    return float(row["confidence"] * detected * hits / (hits + _MISS_WEIGHT * misses + 1))
 
 
 def guess_features(row: np.void, naming: Naming, shape: Shape, is_part: bool) -> list[float]:

@@ -1,0 +1,82 @@
+"""Views that only repeat an earlier pass. From the same place, a detector makes the same mistakes again.
+
+A repeat still names its object, and shows how often it is detected. But it is no further evidence that the object is
+real, and it neither reshapes, splits nor joins what was made of that view the first time.
+"""
+
+import numpy as np
+
+from nopa_ros.fusion.compiled import inlined
+from nopa_ros.fusion.shot import Shot
+from nopa_ros.fusion.views import add_view
+from nopa_ros.map.columns import RECENT_KEYFRAMES
+from nopa_ros.map.objects import Objects
+
+_SAME_PLACE_M = 0.3  # As far as the camera goes from one viewpoint to the next.
+_SAME_OUTLINE_M = 0.6  # From within this distance, a thing has much the same outline.
+_BOX_SLACK, _POSE_SLACK_RAD = 0.06, 0.02  # Two boxes are the same to within this share of their size, plus this angle.
+_SOLID_SUPPORT = 0.4  # A box in which depth shows less of its object is too unsure to say that it has shifted.
+
+
+@inlined
+def _is_earlier(view: np.record, shot: Shot, within_m: float) -> bool:
+    """Whether an earlier pass took the view from near the camera."""
+    if not 0 < view.keyframe < shot.viewpoint - RECENT_KEYFRAMES:
+        return False
+    squared_m2 = 0.0
+    for axis in range(3):
+        squared_m2 += (view.origin[axis] - shot.origin[axis]) ** 2
+    return bool(squared_m2 < within_m**2)
+
+
+@inlined
+def find_familiar(known: Objects, shot: Shot) -> np.ndarray:
+    """(M,) which objects earlier passes have seen from here, and in all more often than this one has."""
+    familiar, last_pass = np.zeros(len(known.rows), np.bool_), 0
+    for index, views in enumerate(known.views):
+        for view in views:
+            if _is_earlier(view, shot, _SAME_PLACE_M):
+                familiar[index], last_pass = True, max(last_pass, view.keyframe)
+    for index, row in enumerate(known.rows):
+        # An object with no room for more views has given some up, so those of the others say where the camera was.
+        if familiar[index] or (known.views[index, -2].keyframe and row.first_keyframe <= last_pass):
+            lately = 0
+            for keyframe in row.recent:
+                lately += keyframe > shot.keyframe - RECENT_KEYFRAMES
+            familiar[index] = row.evidence > lately
+    return familiar
+
+
+@inlined
+def _clearance_m(view: np.record, side: int, point: np.ndarray) -> float:
+    """How far a point lies inside one side of a view's box."""
+    clearance_m = 0.0
+    for axis in range(3):
+        clearance_m += view.normals[side, axis] * (view.origin[axis] - point[axis])
+    return clearance_m
+
+
+@inlined
+def has_shifted(row: np.record, views: np.ndarray, detection: np.record, shot: Shot) -> bool:
+    """Whether depth shows the object in a box that lies otherwise than in every earlier view from about here."""
+    if detection.support < _SOLID_SUPPORT:
+        return False
+    offered = np.zeros(1, views.dtype)
+    add_view(offered, detection, shot)
+    new = offered[0]
+    for view in views:
+        same = _is_earlier(view, shot, _SAME_OUTLINE_M)
+        for side in range(4):
+            if same and view.firm[side] and new.firm[side]:
+                slack_m = (_BOX_SLACK * new.spans[side % 2] + _POSE_SLACK_RAD) * detection.depth_m
+                same = abs(_clearance_m(view, side, row.centre) - _clearance_m(new, side, row.centre)) < slack_m
+        if same:
+            return False
+    return True
+
+
+@inlined
+def keep_fresh_view(views: np.ndarray, detection: np.record, shot: Shot) -> None:
+    """The last place holds the best recent repeat, since a second look needs a view whose image is still kept."""
+    if views[-1].keyframe < shot.keyframe - RECENT_KEYFRAMES or views[-1].score < detection.score:
+        add_view(views[-1:], detection, shot)
