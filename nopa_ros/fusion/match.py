@@ -141,9 +141,8 @@ def _match_in_image(
             if taken[index]:
                 if detection.nested and fits[position, index] > 0:
                     is_part |= _share_inside(seen, position, row, 0.0) > _MOST
-                if familiar[index] and shared_area(detection.box, sights[index].outline) > _COVERED * area(
-                    detection.box
-                ):
+                covered = shared_area(detection.box, sights[index].outline) > _COVERED * area(detection.box)
+                if covered and familiar[index]:
                     is_part |= _share_inside(seen, position, row, _PAD_M) > _SOME
             elif _share_inside(seen, position, row, _NEARBY_M) > most_inside:
                 nearest, most_inside = index, _share_inside(seen, position, row, _NEARBY_M)

@@ -42,9 +42,10 @@ class Overlaps:
         self._accounts = ClosePairs(0.0)
 
     def update(self, boxes: np.ndarray, terms: np.ndarray, scores: np.ndarray, guessed: np.ndarray) -> np.ndarray:
-        """(N,) which of the `guessed` objects to leave out.
+        """(N,) the index of the object that stands for each: its own, another's, or N if there is none.
 
-        They are judged in order of score, best first. One that has been left out accounts for no later one.
+        Only `guessed` objects are left out. They are judged in order of score, best first, and one that has been left
+        out accounts for no later one.
         """
         subjects, targets, first = self._accounts.update(boxes, guessed, partial(_accounts, boxes, terms, scores))
         first, left_out = first.astype(bool), np.zeros(len(boxes), bool)
@@ -52,5 +53,9 @@ class Overlaps:
             verdicts = np.zeros(len(boxes), bool)
             verdicts[subjects[~(first & left_out[targets])]] = True
             if np.array_equal(verdicts, left_out):
-                return left_out
+                break
             left_out = verdicts
+        # Of several that account for an object, the oldest that stays is its heir.
+        heirs, stays = np.where(left_out, len(boxes), np.arange(len(boxes))), ~left_out[targets]
+        np.minimum.at(heirs, subjects[stays], targets[stays])
+        return heirs

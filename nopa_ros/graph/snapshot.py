@@ -79,8 +79,8 @@ class _Layers:
         self._known = _Descriptions(*map(turnover.carried, self._known, fresh))
         return self._known
 
-    def _merged(self, ids: np.ndarray) -> dict[int, int]:
-        heirs = dict[int, int]()
+    def _merged(self, ids: np.ndarray, doubles: dict[int, int]) -> dict[int, int]:
+        heirs = dict(doubles)
         for retired, heir in reversed(self._scene.merged.items()):
             heirs[retired] = heirs.get(heir, heir)
         return dict(compress(heirs.items(), np.isin(np.array(list(heirs.values()), int), ids)))
@@ -89,9 +89,12 @@ class _Layers:
         slots = believed_slots(self._scene, self._config)
         items, terms, scores, guessed, boxes = self._describe(slots)
         likely = np.flatnonzero(~guessed | (scores >= self._config.min_object_score))
-        kept = likely[~self._overlaps.update(boxes.take(likely), terms[likely], scores[likely], guessed[likely])]
+        heirs = self._overlaps.update(boxes.take(likely), terms[likely], scores[likely], guessed[likely])
+        stays, ids = heirs == np.arange(len(likely)), boxes["id"][likely]
+        kept, is_double = likely[stays], ~stays & (heirs < len(likely))
+        doubles = dict(zip(ids[is_double].tolist(), ids[heirs[is_double]].tolist(), strict=True))
         relations = self._relations.update(slots[kept], boxes.take(kept))
-        return _Snapshot(items[kept].tolist(), relations, self._merged(boxes["id"][kept]))
+        return _Snapshot(items[kept].tolist(), relations, self._merged(ids[stays], doubles))
 
 
 class Snapshots:

@@ -145,8 +145,8 @@ def test_a_double_that_is_left_out_accounts_for_no_other():
     boxes = cubes([(0.3 * index, 0, 0) for index in range(4)], [0.5] * 4)  # Each is a double of the next only.
     terms, scores = object_array([default_vocabulary().term("chair")] * 4), np.array([0.9, 0.8, 0.7, 0.6])
     overlaps, everything = Overlaps(), np.ones(4, bool)
-    assert overlaps.update(boxes, terms, scores, everything).tolist() == [False, True, False, True]
-    assert overlaps.update(boxes[1:], terms[1:], scores[1:], everything[1:]).tolist() == [False, True, False]
+    assert overlaps.update(boxes, terms, scores, everything).tolist() == [0, 0, 2, 2]
+    assert overlaps.update(boxes[1:], terms[1:], scores[1:], everything[1:]).tolist() == [0, 0, 2]
 
 
 def test_the_wanted_looks_equal_fresh_ones(samples):
