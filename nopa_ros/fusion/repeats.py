@@ -67,7 +67,7 @@ def has_shifted(row: np.record, views: np.ndarray, detection: np.record, shot: S
     for view in views:
         same = _is_earlier(view, shot, _SAME_OUTLINE_M)
         for side in range(4):
-            if same and view.firm[side] and new.firm[side]:
+            if same and new.firm[side]:
                 slack_m = (_BOX_SLACK * new.spans[side % 2] + _POSE_SLACK_RAD) * detection.depth_m
                 same = abs(_clearance_m(view, side, row.centre) - _clearance_m(new, side, row.centre)) < slack_m
         if same:
