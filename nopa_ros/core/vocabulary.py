@@ -76,8 +76,9 @@ def _forms(word: str) -> frozenset[str]:
 
 
 class Vocabulary:
-    def __init__(self, terms: Iterable[Term]) -> None:
+    def __init__(self, terms: Iterable[Term], lines: Sequence[str] = ()) -> None:
         """A later term replaces an earlier one of the same name, and takes its name from the others' synonyms."""
+        self.lines = tuple(lines)  #: from which `load_vocabulary` makes it again, with no file
         named = {_key(term.name): term for term in terms}
         if len(named) > MAX_LABELS:
             raise NopaError(f"a vocabulary may have at most {MAX_LABELS} names, and this one has {len(named)}")
@@ -181,22 +182,24 @@ def _line_terms(line: str, known: Vocabulary) -> Iterator[Term]:
         yield replace(like, **{"background": False, **facts})
 
 
-def _file_terms(path: Path, known: Vocabulary) -> list[Term]:
-    terms: list[Term] = []
+def _file_lines(path: Path, known: Vocabulary) -> list[tuple[str, list[Term]]]:
+    """Each line that holds names, with its terms."""
+    lines = []
     for number, line in content_lines(read_text(path, MAX_SETTINGS_BYTES)):
-        without_bullet = re.sub(r"^([-*•]|\d+[.):])\s+", "", line)
+        bare = re.split(r"\s(?:#|//)", re.sub(r"^([-*•]|\d+[.):])\s+", "", line))[0]
         try:
-            terms += _line_terms(re.split(r"\s(?:#|//)", without_bullet)[0], known)
+            lines.append((bare, list(_line_terms(bare, known))))
         except ValueError as error:
             raise NopaError(f"{path}, line {number}: {error}") from error
-    if not terms:
+    if not any(terms for _, terms in lines):
         raise NopaError(f"{path} holds no names; write one on each line")
-    return terms
+    return lines
 
 
 @cache
 def default_vocabulary() -> Vocabulary:
-    return Vocabulary(_file_terms(Path(__file__).with_suffix(".txt"), Vocabulary([])))
+    lines = _file_lines(Path(__file__).with_suffix(".txt"), Vocabulary([]))
+    return Vocabulary(term for _, terms in lines for term in terms)
 
 
 def is_vocabulary_file(entry: str) -> bool:
@@ -210,15 +213,19 @@ def load_vocabulary(entries: str | Sequence[str] = ()) -> Vocabulary:
     The default background names are always included, unless an entry asks for one of them.
     """
     known = default_vocabulary()
-    terms: list[Term] = []
+    lines: list[tuple[str, list[Term]]] = []
     for entry in map(str.strip, entries.split(",") if isinstance(entries, str) else entries):
+        if is_vocabulary_file(entry):
+            lines += _file_lines(Path(entry).expanduser(), known)
+            continue
         try:
-            terms += (
-                _file_terms(Path(entry).expanduser(), known) if is_vocabulary_file(entry) else _line_terms(entry, known)
-            )
+            lines.append((entry, list(_line_terms(entry, known))))
         except ValueError as error:
             raise NopaError(f"in the list of names: {error}") from error
+    terms = [term for _, of_line in lines for term in of_line]
     if not terms:
         return known
     given = Vocabulary(terms)
-    return Vocabulary([*terms, *(term for term in known.terms if term.background and not given.find(term.name))])
+    background = [term for term in known.terms if term.background and not given.find(term.name)]
+    # A line of a file may look like the name of a file. An empty name before it, and an empty field after, end that.
+    return Vocabulary(terms + background, [f",{line} |" if is_vocabulary_file(line) else line for line, _ in lines])

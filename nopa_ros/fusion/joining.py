@@ -6,8 +6,8 @@ from nopa_ros.fusion.compiled import compiled, inlined
 from nopa_ros.fusion.lift import Lifted
 from nopa_ros.fusion.shape import distance_outside
 from nopa_ros.fusion.shot import area, shared_area
-from nopa_ros.map.edits import may_join
 from nopa_ros.map.objects import Objects, join
+from nopa_ros.map.protection import may_join
 
 _IN_BOX = 0.5  # The share of an object's visible part that must lie in the other's 2D box.
 _PROBES, _PAD_M = 32, 0.05  # Particles that are tested against a 3D box, and by how much that box is widened.

@@ -11,6 +11,7 @@ from nopa_ros.graph.overlaps import Overlaps
 from nopa_ros.graph.relations import Relations
 from nopa_ros.graph.spatial import SOLID
 from nopa_ros.map.scene_map import SceneMap
+from nopa_ros.map.trials import likely_doubles
 from nopa_ros.map.turnover import Turnover, object_array, versions_of
 from nopa_ros.naming.belief import distinct_tally, is_guessed
 from nopa_ros.naming.describing import Described, describe
@@ -26,11 +27,14 @@ def _believed(rows: np.ndarray, keyframes: int, config: FusionConfig) -> np.ndar
     return np.asarray((often | rows["established"]) & (rows["evidence"] >= min(config.min_sightings, keyframes)))
 
 
-def believed_slots(scene: SceneMap, config: FusionConfig) -> np.ndarray:
-    """In order of id."""
+def believed_slots(scene: SceneMap, config: FusionConfig, with_doubles: bool = False) -> np.ndarray:
+    """In order of id. An object on trial that the map seems to have already is one of the doubles."""
     rows = scene.objects.rows
     believed = _believed(rows, scene.keyframes.count, config) if config.existence else True
-    slots = np.flatnonzero(scene.objects.alive & believed & ~rows["deleted"])
+    slots = np.flatnonzero(scene.objects.alive & believed)
+    if scene.trials and not with_doubles:
+        slots = slots[~likely_doubles(scene.objects, slots, scene.labels.rows["kind"])]
+    slots = slots[~rows["deleted"][slots]]
     return slots[rows["id"][slots].argsort(kind="stable")]
 
 

@@ -54,6 +54,10 @@ def _either(kept: Any, absorbed: Any, pair: Pair) -> Any:
     return kept or absorbed
 
 
+def _common(kept: int, absorbed: int, pair: Pair) -> int:
+    return kept & absorbed
+
+
 def _all(kept: Any, absorbed: Any, pair: Pair) -> float:
     return 1.0
 
@@ -148,6 +152,9 @@ ROW_COLUMNS = {
     "name": Column("i4", _either),  # 1 more than the label that it was given by hand, or 0
     "deleted": Column("?", _keep),  # by hand; it stays hidden, and goes on taking its detections
     "whole": Column("?", _keep),  # it was merged by hand, and keeps that shape
+    "vacated": Column("?", _keep),  # it was deleted, and its place has since been seen empty
+    "no_photo": Column("?", _either),  # its photo was erased by hand, and it gets no other
+    "trials": Column("i8", _common),  # a bit for each open trial that it was made under
 }
 ROW = np.dtype([(name, column.dtype, column.shape) for name, column in ROW_COLUMNS.items()], align=True)
 

@@ -66,5 +66,6 @@ class KeyframeTable:
 
     def restore(self, rows: np.ndarray) -> None:
         self._rows, self._length, self.latest = np.zeros(max(_FIRST_CAPACITY, 2 * len(rows)), KEYFRAME), 0, {}
+        self.count = 0
         for row in rows.tolist():
             self.append(Keyframe(*row))

@@ -35,6 +35,7 @@ class LabelTable:
         self._rows = np.zeros(MAX_LABELS, LABEL)
         self._numbers: dict[str, int] = {}  # by every spelling so far, and by the folded one
         self._kinds: dict[str, int] = {}
+        self.alone = set(_STAND_ALONE)  #: parts that count as things of their own
         self.configure(config)
 
     @property
@@ -48,12 +49,13 @@ class LabelTable:
     def configure(self, config: Config) -> None:
         self._config, self._vocabulary = config, config.detector.vocabulary
         self.wholes = {term.name: term for term in self._vocabulary.terms}  #: by name, all that are looked for
+        self.alone |= {name for name, term in self.wholes.items() if term.part_of and not self.is_only_a_part(term)}
         for number in range(len(self.terms)):
             self._describe(number)
 
     def is_only_a_part(self, term: Term) -> bool:
-        """A user who looks for handles, and not for doors, wants the handles."""
-        return term.name not in _STAND_ALONE and any(whole in self.wholes for whole in term.part_of)
+        """A user who looks for handles, and not for doors, wants the handles. The map keeps them for good."""
+        return term.name not in self.alone and any(whole in self.wholes for whole in term.part_of)
 
     def numbers(self, names: Sequence[str]) -> list[int]:
         """Names that are new are added."""

@@ -73,5 +73,9 @@ class LookTable:
         if (appearance := self.of.pop(old, None)) and heir is not None:
             self.of.setdefault(heir, Appearance()).add(appearance.glances, appearance.asked)
 
+    def erase_photo(self, object_id: int) -> None:
+        if appearance := self.of.get(object_id):
+            appearance.glances = [glance._replace(photo=None) for glance in appearance.glances]
+
     def embedding(self, object_id: int) -> np.ndarray | None:
         return self.of[object_id].embedding() if object_id in self.of else None

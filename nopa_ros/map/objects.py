@@ -30,6 +30,14 @@ def surface_points(particles: np.ndarray) -> np.ndarray:
     return np.stack([np.take_along_axis(particles[axis], places, 1) for axis in "xyz"], -1)
 
 
+def holds(rows: np.ndarray, points: np.ndarray, pad_m: float) -> np.ndarray:
+    """Whether the boxes of these rows, widened, hold (..., 3) points. The two are broadcast together."""
+    x, y, z = np.moveaxis(points - rows["centre"], -1, 0)
+    cos, sin = np.cos(rows["yaw"]), np.sin(rows["yaw"])
+    in_box = np.stack([cos * x + sin * y, cos * y - sin * x, z], -1)
+    return np.asarray((np.abs(in_box) < rows["half_size"] + pad_m).all(-1))
+
+
 def join(objects: Objects, kept: int, absorbed: int, together: float = 0.0) -> None:
     """Fold the object at index `absorbed` into that at `kept`, each column by its own rule.
 
@@ -53,6 +61,8 @@ class ObjectTable:
         # These repeat a little of each row in a compact form, for searches over the whole table.
         self.alive = np.zeros(0, bool)
         self.moves = np.zeros(0, bool)
+        self.groups = np.zeros(0, np.int64)  #: 1 more than the object's trials; 0 if no frame is fused with it
+        self.is_fixed = np.zeros(0, bool)  #: it was deleted or merged by hand
         self._wholes = [_whole_type(array) for array in self.arrays.values()]
 
     @property
@@ -67,6 +77,10 @@ class ObjectTable:
     def radii_m(self, slots: np.ndarray) -> np.ndarray:
         """Of the spheres round the objects' boxes."""
         return np.asarray(np.linalg.norm(self.rows["half_size"][slots], axis=-1))
+
+    def under(self, trials: int) -> np.ndarray:
+        """For each slot, whether its object is fused with the frames that are under these trials."""
+        return self.groups == trials + 1
 
     def slots_near(self, point: Sequence[float], radius_m: float) -> np.ndarray:
         offsets = self.rows["centre"] - np.array(point, np.float32)
@@ -89,17 +103,21 @@ class ObjectTable:
 
         self.arrays = {name: grown(array) for name, array in self.arrays.items()}
         self.alive, self.moves = grown(self.alive), grown(self.moves)
+        self.groups, self.is_fixed = grown(self.groups), grown(self.is_fixed)
 
     def put(self, objects: Objects) -> None:
         slots, rows = objects.slots, objects.rows
         for array, values, whole in zip(self.arrays.values(), objects[1:], self._wholes, strict=True):
             np.frombuffer(array, whole)[slots] = np.frombuffer(values, whole)
         self.alive[slots], self.moves[slots] = True, rows["moves"]
+        self.groups[slots] = np.where(rows["vacated"], 0, rows["trials"] + 1)
+        self.is_fixed[slots] = rows["deleted"] | rows["whole"]
 
     def remove(self, slot: int) -> None:
         for array, whole in zip(self.arrays.values(), self._wholes, strict=True):
             np.frombuffer(array, whole)[slot] = b""  # NumPy pads it with zeros.
-        self.alive[slot] = self.moves[slot] = False
+        self.alive[slot] = self.moves[slot] = self.is_fixed[slot] = False
+        self.groups[slot] = 0
 
 
 def _as_bytes(array: np.ndarray) -> np.ndarray:

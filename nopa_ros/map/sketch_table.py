@@ -25,12 +25,13 @@ def cell_of(map_T_camera: np.ndarray) -> tuple[int, ...]:
 
 class SketchTable:
     def __init__(self) -> None:
-        self._rows: dict[tuple[int, ...], SketchRow] = {}  # by cell, oldest first
+        self._rows: dict[tuple[int, ...], SketchRow] = {}  # by cell and trials, oldest first
         self._limit = _ROOMY_SKETCHES
 
-    def add(self, row: SketchRow) -> None:
-        self._rows.pop(row.cell, None)
-        self._rows[row.cell] = row
+    def add(self, row: SketchRow, trials: int = 0) -> None:
+        """A sketch takes the place only of one that was made under the same trials."""
+        self._rows.pop((*row.cell, trials), None)
+        self._rows[(*row.cell, trials)] = row
         if len(self._rows) > self._limit:
             newest = {(*(x // _THINNED_CELLS for x in cell[:3]), *cell[3:]): cell for cell in self._rows}
             kept = set(newest.values())
@@ -41,6 +42,15 @@ class SketchTable:
         """The bounds and the image of the newest sketch, if it is of this keyframe."""
         row = next(reversed(self._rows.values()), None)
         return (row.bounds, row.image) if row and row.keyframe == keyframe else None
+
+    def regrouped(self, keyframes: np.ndarray, trials: np.ndarray) -> "SketchTable":
+        """The sketches of these rows of the table of keyframes, by their poses and (N,) trials of now."""
+        table, place_of = SketchTable(), {number: place for place, number in enumerate(keyframes["number"].tolist())}
+        table._limit = self._limit
+        for row in self._rows.values():
+            if (place := place_of.get(row.keyframe)) is not None:
+                table.add(row._replace(cell=cell_of(keyframes["map_T_camera"][place])), int(trials[place]))
+        return table
 
     @property
     def keyframes(self) -> np.ndarray:
@@ -56,7 +66,7 @@ class SketchTable:
     def export(self) -> dict[str, np.ndarray]:
         images = np.frombuffer(b"".join(row.image for row in self._rows.values()), np.uint8)
         return {
-            "sketches.cell": np.array(list(self._rows), int).reshape(-1, 6),
+            "sketches.cell": np.array([row.cell for row in self._rows.values()], int).reshape(-1, 6),
             "sketches.keyframe": self.keyframes,
             "sketches.bounds": self._bounds(),
             "sketches.image": images.reshape(-1, ROWS, COLUMNS),

@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left
 from collections.abc import Callable
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -26,9 +27,14 @@ class Trail:
         self._keyframes = [0] * len(self._points)
         self._motions: dict[str, _Motion] = {}  # by camera
 
-    def points(self) -> np.ndarray:
-        """(N, 3) in the world frame."""
-        return np.array(self._points).reshape(-1, 3)
+    def points(self, keyframes: np.ndarray | None = None) -> np.ndarray:
+        """(N, 3) in the world frame: all, or those that came with the keyframes of these numbers."""
+        points = np.array(self._points).reshape(-1, 3)
+        return points if keyframes is None else points[np.isin(self._keyframes, keyframes)]
+
+    def forget(self, keyframes: np.ndarray) -> None:
+        kept = ~np.isin(self._keyframes, keyframes)
+        self._points, self._keyframes = list(compress(self._points, kept)), list(compress(self._keyframes, kept))
 
     def move(self, since_keyframe: int, motions_of: Callable[[np.ndarray], np.ndarray]) -> None:
         """Move each point from then on with its keyframe. `motions_of` takes (N,) numbers to (N, 4, 4) motions."""

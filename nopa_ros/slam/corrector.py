@@ -31,28 +31,45 @@ class Corrector:
 
     def __init__(self, config: Config, scene: SceneMap, notes: Tally) -> None:
         self._config, self._scene, self._notes = config, scene, notes
-        self.trail, self._stations, self._mover = Trail(), Stations(), Mover(config, scene)
+        self.trail, self._stations, self.mover = Trail(), Stations(), Mover(config, scene)
         self._tracks: dict[str, Track] = {}  # By odometry frame. Frames that have none are on the track "".
         self._tracks_begun = self._recorded = 0
         self.closures = 0  #: corrections so far that were too large to be routine
         self._must_record = False  # The next keyframe is the first after a correction.
 
+    def configure(self, config: Config) -> None:
+        self._config = config
+        self.mover.configure(config)
+
     def warm_up(self) -> None:
-        self._mover.warm_up()
+        self.mover.warm_up()
 
     def stats(self) -> dict[str, Any]:
         return {"closures": self.closures} if self.closures else {}
 
     def finish(self) -> None:
         """Do now what a large correction has left for later frames."""
-        self._mover.finish()
+        self.mover.finish()
 
-    def change_world(self, new_T_old: np.ndarray) -> None:
-        """The map has been given another world frame. What came before no longer moves with the odometry."""
-        stations = self._stations.rows
-        stations["world_T_camera"], stations["track"] = new_T_old @ stations["world_T_camera"], FIXED
-        self.trail.move(0, lambda numbers: np.tile(new_T_old, (len(numbers), 1, 1)))
-        self._tracks.clear()
+    def move_poses(self, since_keyframe: int, new_T_old: np.ndarray) -> None:
+        """The poses from this keyframe on, and those that are still to come, are in another frame."""
+        stations = self._stations.rows[self._stations.rows["keyframe"].searchsorted(since_keyframe) :]
+        stations["world_T_camera"] = new_T_old @ stations["world_T_camera"]
+        self.trail.move(since_keyframe, lambda numbers: np.tile(new_T_old, (len(numbers), 1, 1)))
+        for name, track in self._tracks.items():
+            if name:
+                self._tracks[name] = Track(track.number, new_T_old @ track.world_T_odom, track.stamp_ns)
+            else:  # The poses stand in for the odometry.
+                own = stations["track"] == track.number
+                stations["odom_T_camera"][own] = new_T_old @ stations["odom_T_camera"][own]
+
+    def forget(self, keyframes: np.ndarray) -> None:
+        """The keyframes with these numbers have left the map."""
+        self.trail.forget(keyframes)
+        self._stations = Stations(self._stations.rows[~np.isin(self._stations.rows["keyframe"], keyframes)])
+        in_use = self._stations.rows["track"]
+        self._tracks = {name: track for name, track in self._tracks.items() if track.number in in_use}
+        self._recorded = self._scene.keyframes.count
 
     def _track_of(self, frame: Frame) -> Track:
         name = "" if frame.world_T_odom is None else frame.odom_frame
@@ -77,7 +94,7 @@ class Corrector:
         if not late:
             track.stamp_ns = frame.stamp_ns
             self._take_news(track, frame, odom_T_camera)
-        self._mover.work(self._scene.map_T_world @ frame.world_T_camera)
+        self.mover.work(self._scene.map_T_world @ frame.world_T_camera)
         if given is not None and (late or track.outdated is not None):
             return replace(frame, world_T_camera=track.world_T_odom @ odom_T_camera, world_T_odom=track.world_T_odom)
         return frame
@@ -133,7 +150,7 @@ class Corrector:
         self.trail.move(since, lambda numbers: motions[stations["keyframe"].searchsorted(numbers, "right") - 1])
         keyframes = scene.keyframes.rows[scene.keyframes.rows["number"].searchsorted(since) :]
         in_world = motions[self._stations.leading(keyframes["number"], keyframes["camera"])]
-        self._mover.move(keyframes, scene.map_T_world @ in_world @ np.linalg.inv(scene.map_T_world))
+        self.mover.move(keyframes, scene.map_T_world @ in_world @ np.linalg.inv(scene.map_T_world))
 
     def record(self, frame: Frame) -> None:
         """`frame` is what `follow` returned."""
@@ -152,10 +169,15 @@ class Corrector:
                 self._stations.append(station)
                 self._must_record = False
 
-    def arrays(self) -> dict[str, np.ndarray]:
-        """What a saved map keeps. A later run tests its corrections against these stations, but does not move them."""
-        arrays = {f"stations.{name}": self._stations.rows[name].copy() for name in _SAVED}
-        return arrays | {"camera_path": self.trail.points()}
+    def arrays(self, keyframes: np.ndarray | None = None) -> dict[str, np.ndarray]:
+        """What a saved map keeps, of all keyframes or of those with these numbers.
+
+        A later run tests its corrections against these stations, but does not move them.
+        """
+        stations = self._stations.rows
+        stations = stations if keyframes is None else stations[np.isin(stations["keyframe"], keyframes)]
+        arrays = {f"stations.{name}": stations[name].copy() for name in _SAVED}
+        return arrays | {"camera_path": self.trail.points(keyframes)}
 
     def restore(self, arrays: dict[str, np.ndarray]) -> None:
         """Raises LookupError, ValueError or FrameError for arrays that are not whole."""

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from nopa_ros.fusion.joining import share_together
-from nopa_ros.map.objects import Objects
+from nopa_ros.map.objects import Objects, holds
 from nopa_ros.map.scene_map import SceneMap
 
 PARTED_M = 0.1  #: Two things that a correction moved less than this against each other were judged well before it.
@@ -25,16 +25,15 @@ def candidates(scene: SceneMap, slots: np.ndarray, shifts: np.ndarray) -> np.nda
     others = alive[nearest]
     touch = distances_m < table.radii_m(slots)[:, None] + table.radii_m(others) + _PAD_M
     parted = np.linalg.norm(shifts[slots, None] - shifts[others], axis=2) > PARTED_M
-    ours, place = np.nonzero(touch & parted & ~table.moves[slots, None])
+    may_be_one = table.groups[slots, None] == table.groups[others]
+    ours, place = np.nonzero(touch & parted & may_be_one & ~table.moves[slots, None])
     keys = np.unique(np.sort(np.c_[slots[ours], others[ours, place]]) @ (len(shifts), 1))
     return np.stack(np.divmod(keys, len(shifts)), 1)
 
 
 def _shares_within(particles: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """For (P, n) particles, the share of the trusted ones that lie in the box of the row beside them."""
-    x, y, z = (particles[name] - rows["centre"][:, axis, None] for axis, name in enumerate("xyz"))
-    cos, sin = np.cos(rows["yaw"])[:, None], np.sin(rows["yaw"])[:, None]
-    inside = (np.abs([cos * x + sin * y, cos * y - sin * x, z]) < rows["half_size"].T[..., None] + _PAD_M).all(0)
+    inside = holds(rows[:, None], np.stack([particles[axis] for axis in "xyz"], -1), _PAD_M)
     return np.asarray((inside & particles["trusted"]).sum(1) / np.maximum(particles["trusted"].sum(1), 1))
 
 

@@ -16,25 +16,27 @@ from nopa_ros.slam.gravity import is_due, judge, observe
 from nopa_ros.sources.upright import turn_onto
 
 log = logging.getLogger("nopa")
-_SLIGHT_RAD = np.radians(3)  # Boxes and the floor's height outlast a smaller turn.
+SLIGHT_RAD = np.radians(3)  #: Boxes and the floor's height outlast a smaller turn.
 
 
 def follow_gravity(scene: SceneMap, frame: Frame, config: Config) -> None:
     """Call it before the frame is fused. Once the answer is sure, this does nothing."""
     fusion = config.fusion
-    if scene.bearings is None or not (seen := observe(scene.bearings, frame, fusion.min_depth_m, fusion.max_depth_m)):
+    if scene.bearings is None or any(scope.camera is None for scope in scene.trials):
+        return  # The poses of a visit that is on trial may have another up than the map.
+    if not (seen := observe(scene.bearings, frame, fusion.min_depth_m, fusion.max_depth_m)):
         return
     up, sure = judge(seen, scene.up) if is_due(seen) else (scene.up, False)
-    if up @ scene.up < np.cos(_SLIGHT_RAD):
+    if up @ scene.up < np.cos(SLIGHT_RAD):
         log.info("floors and walls show that up is (%.2f, %.2f, %.2f) in the poses' frame", *up)
-    change = MapChange() if np.array_equal(up, scene.up) else _turned(scene, up, config)
-    change.bearings, change.up_is_sure = seen, sure
-    scene.apply(change)
+    if not np.array_equal(up, scene.up):
+        _turn(scene, up, config)
+    scene.apply(MapChange(bearings=seen, up_is_sure=sure))
 
 
 def check_up_axis(scene: SceneMap, up_axis: str, path: Path | str) -> None:
     """A saved map keeps its own up direction, so the setting may not name another."""
-    if up_axis != "auto" and scene.up @ level_frame(up_axis)[:, 2] < np.cos(_SLIGHT_RAD):
+    if up_axis != "auto" and scene.up @ level_frame(up_axis)[:, 2] < np.cos(SLIGHT_RAD):
         raise NopaError(f"{path} was made with up_axis={_axis_name(scene.up)}; set the same to carry on from it")
 
 
@@ -44,8 +46,8 @@ def _axis_name(up: np.ndarray) -> str:
     return "-" * int(up[axis] < 0) + "xyz"[axis] if abs(up[axis]) == 1 else "auto"
 
 
-def _turned(scene: SceneMap, up: np.ndarray, config: Config) -> MapChange:
-    """The change that turns the map's frame about its origin, so that its z axis is `up` of the world."""
+def _turn(scene: SceneMap, up: np.ndarray, config: Config) -> None:
+    """Turn the map's frame about its origin, so that its z axis is `up` of the world."""
     map_T_world = scene.map_T_world.copy()
     if (axis := _axis_name(up)) != "auto":
         map_T_world[:3, :3] = level_frame(axis).T
@@ -61,9 +63,11 @@ def _turned(scene: SceneMap, up: np.ndarray, config: Config) -> MapChange:
     for vectors in (objects.rows["centre"], objects.views["origin"], objects.views["normals"]):
         vectors[:] = vectors @ turn.T
     keyframes["map_T_camera"][:, :3] = turn @ keyframes["map_T_camera"][:, :3]
-    if np.trace(turn) > 1 + 2 * np.cos(_SLIGHT_RAD):
-        keyframes["level_z"] += (keyframes["map_T_camera"] - scene.keyframes.rows["map_T_camera"])[:, 2, 3]
-    elif len(keyframes):
-        keyframes["level_z"], objects.rows["unfitted"] = -np.inf, 1
+    is_slight = np.trace(turn) > 1 + 2 * np.cos(SLIGHT_RAD)
+    rise_m = (keyframes["map_T_camera"] - scene.keyframes.rows["map_T_camera"])[:, 2, 3]
+    keyframes["level_z"] += rise_m if is_slight else -np.inf
+    scene.apply(MapChange(map_T_world=map_T_world, revised_keyframes=keyframes, objects=objects, sets_shapes=True))
+    if len(keyframes) and not is_slight:
+        objects.rows["unfitted"] = 1
         (fit_to_views if config.fusion.carving else fit_to_particles)(objects, scene.labels.rows, -np.inf)
-    return MapChange(map_T_world=map_T_world, revised_keyframes=keyframes, objects=objects)
+        scene.apply(MapChange(objects=objects))

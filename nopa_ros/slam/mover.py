@@ -26,6 +26,9 @@ class Mover:
         self._unfitted = np.zeros((0, 1, 2), int)
         self._pairs = np.zeros((0, 2, 2), int)
 
+    def configure(self, config: Config) -> None:
+        self._config = config
+
     def warm_up(self) -> None:
         nothing = self._scene.objects.take(np.zeros(0, int))
         carry(nothing, index_motions(np.ones(1, int)), np.zeros((0, 4, 4)), np.zeros((0, 3)))
@@ -47,7 +50,7 @@ class Mover:
             objects = table.take(slots[first : first + _BATCH])
             carry(objects, places, motions, own_shifts := np.empty((len(objects.slots), 3)))
             shifts[objects.slots] = own_shifts
-            scene.apply(MapChange(objects=objects))
+            scene.apply(MapChange(objects=objects, sets_shapes=True))
         returned = self._bring_back(keyframes["number"], places, motions)
         shifts = np.concatenate([shifts, np.zeros((len(table.alive) - len(shifts), 3))])
         shifts[returned] = np.inf  # Whatever has taken its place may be its double.
@@ -57,6 +60,12 @@ class Mover:
         with np.errstate(invalid="ignore"):
             pairs = candidates(scene, slots[np.linalg.norm(shifts[slots], axis=1) > PARTED_M / 2], shifts)
         self._pairs = np.concatenate([self._pairs, self._named(pairs)])
+
+    def meet(self, slots: np.ndarray) -> None:
+        """These objects were mapped apart from the others, and are to be joined with their doubles among them."""
+        shifts = np.zeros((len(self._scene.objects.alive), 3))
+        shifts[slots] = 2 * PARTED_M
+        self._pairs = np.concatenate([self._pairs, self._named(candidates(self._scene, slots, shifts))])
 
     def _named(self, slots: np.ndarray) -> np.ndarray:
         return np.stack([self._scene.objects.rows["id"][slots], slots], -1)
@@ -75,13 +84,11 @@ class Mover:
             kept.append(lost)
         scene.lost[:] = kept
         slots = scene.objects.free_slots(len(returning))
-        for slot, lost in zip(slots, returning, strict=True):
-            lost.item.rows["seen_through"] = 0
-            scene.departed.pop(int(lost.item.rows["id"][0]), None)
-            scene.apply(MapChange(objects=lost.item._replace(slots=np.array([slot]))))
         if returning:
-            ids = set(scene.objects.rows["id"][scene.objects.alive].tolist())
-            scene.apply(MapChange(ballots=[v for lost in returning for v in lost.votes if ids.issuperset(v[:2])]))
+            _, *columns = map(np.concatenate, zip(*(lost.item for lost in returning), strict=True))
+            objects = Objects(slots, *columns)
+            objects.rows["seen_through"] = 0
+            scene.apply(MapChange(objects=objects, returned=returning))
         return slots
 
     def finish(self) -> None:
@@ -101,11 +108,11 @@ class Mover:
             objects = scene.objects.take(np.unique(pairs))
             self._fit(objects)
             found = doubles(objects, objects.slots.searchsorted(pairs), scene.labels.rows)
-            joined = _join_into_older(
-                objects, found, np.isin(objects.slots, believed_slots(scene, self._config.fusion))
-            )
+            is_published = np.isin(objects.slots, believed_slots(scene, self._config.fusion))
+            unwanted = _doubles_of_deleted(objects.rows, found)
+            joined = _join_into_older(objects, found, unwanted, is_published)
             self._fit(objects)
-            scene.apply(MapChange(objects=objects, joined=joined))
+            scene.apply(MapChange(objects=objects, joined=joined, removed=objects.slots[unwanted].tolist()))
 
     def _next(self, waiting: np.ndarray, count: int, map_T_camera: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The slots of the nearest entries whose objects are still there, and the other entries."""
@@ -118,16 +125,24 @@ class Mover:
     def _fit(self, objects: Objects) -> None:
         """The floor in view says nothing about an object far away, so each keeps the floor that it stood on."""
         fit, rows = assemble(self._config, torch.device("cpu")).fit, objects.rows
-        for index in np.flatnonzero((rows["unfitted"] >= 1) & ~rows["whole"]):
+        for index in np.flatnonzero(rows["unfitted"] >= 1):
             on_floor = rows["on_floor"][index]
             one = Objects(*(array[index : index + 1] for array in objects))
             fit(one, self._scene.labels.rows, floor_under(rows[index]))
             rows["on_floor"][index] = on_floor
 
 
-def _join_into_older(objects: Objects, pairs: list[list[int]], published: np.ndarray) -> list[tuple[int, int]]:
+def _doubles_of_deleted(rows: np.ndarray, pairs: list[list[int]]) -> np.ndarray:
+    """The indices of those that are paired with an object that was deleted by hand."""
+    ours, theirs = np.array(pairs + [pair[::-1] for pair in pairs], int).reshape(-1, 2).T
+    return np.unique(ours[rows["deleted"][theirs] & (rows["edited_at"][ours] == 0)])
+
+
+def _join_into_older(
+    objects: Objects, pairs: list[list[int]], unwanted: np.ndarray, published: np.ndarray
+) -> list[tuple[int, int]]:
     """The joined object takes the oldest id that was published, which is the one that users have had time to learn."""
-    joined, ids = join_all(objects, pairs, np.zeros(0, int)), objects.rows["id"]
+    joined, ids = join_all(objects, pairs, unwanted), objects.rows["id"]
     for absorbed, kept in objects.slots.searchsorted(joined):
         older = (not published[absorbed], ids[absorbed]) < (not published[kept], ids[kept])
         if older and not objects.rows["edited_at"][kept]:

@@ -7,16 +7,17 @@ import numpy as np
 from nopa_ros.map.looks import Appearance, Glance, LookTable
 
 
-def export_looks(table: LookTable) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+def export_looks(table: LookTable, ids: list[int]) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """The glances' embeddings are the rows of one array, and their photos lie end to end in another."""
-    glances = [glance for appearance in table.of.values() for glance in appearance.glances]
+    appearances = {key: table.of[key] for key in ids if key in table.of}
+    glances = [glance for appearance in appearances.values() for glance in appearance.glances]
     embeddings = [glance.embedding for glance in glances if glance.embedding is not None]
 
     def record(glance: Glance) -> list[Any]:
         names = list(glance.names.items())
         return [glance.quality, glance.keyframe, glance.embedding is not None, names, len(glance.photo or b"")]
 
-    objects = [[key, list(item.asked), list(map(record, item.glances))] for key, item in table.of.items()]
+    objects = [[key, list(item.asked), list(map(record, item.glances))] for key, item in appearances.items()]
     return {"looks": {"embedding_model": table.embedding_model, "objects": objects}}, {
         "looks.embeddings": np.array(embeddings, np.float16).reshape(len(embeddings), table.embedding_size),
         "looks.photos": np.frombuffer(b"".join(glance.photo or b"" for glance in glances), np.uint8),

@@ -10,7 +10,7 @@ import orjson
 from nopa_ros.core.errors import MAX_FILE_BYTES, NopaError
 from nopa_ros.core.files import atomic_write
 
-FORMAT, VERSION = "nopa-map", 2
+FORMAT, VERSION = "nopa-map", 3
 _MAX_BYTES = 4 * MAX_FILE_BYTES
 
 

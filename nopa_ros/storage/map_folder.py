@@ -12,10 +12,16 @@ from pathlib import Path
 from nopa_ros.core.errors import NopaError
 
 LATEST, SUFFIX = "latest", ".nopa"
+_REFUSED = "refused"
 
 
-def new_run_name() -> str:
-    return f"run-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+def new_run_name(kind: str = "run") -> str:
+    return f"{kind}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+
+
+def refused_beside(path: Path) -> Path:
+    """A new name for work that does not fit the map at `path`."""
+    return path.with_name(f"{path.stem}.{new_run_name(_REFUSED)}{SUFFIX}")
 
 
 class MapFolder:
@@ -33,11 +39,12 @@ class MapFolder:
         return path
 
     def existing(self, name: str) -> Path:
-        """`latest` is the map that was saved last."""
+        """`latest` is the map that was saved last, other than work that was refused."""
         maps = sorted(
             (path for path in self.path.glob(f"*{SUFFIX}") if path.is_file()), key=lambda path: -path.stat().st_mtime_ns
         )
-        if not (path := self.file(maps[0].name if name == LATEST and maps else name)).is_file():
+        latest = next((path.name for path in maps if f".{_REFUSED}-" not in path.name), name)
+        if not (path := self.file(latest if name == LATEST else name)).is_file():
             known = ", ".join(path.stem for path in maps[:10]) or "none"
             raise NopaError(f"there is no map {name!r} in {self.path}; the newest are: {known}")
         return path

@@ -22,11 +22,15 @@ def _version(path: Path) -> tuple[int, ...]:
 
 
 class MapSaver:
-    """Saves one map. It replaces the files that this map was loaded from or saved to, and sets any other aside."""
+    """Saves one map. It replaces the files that this map was loaded from or saved to, and sets any other aside.
+
+    A map that has since been aligned to another origin, unasked, counts as another.
+    """
 
     def __init__(self, loaded_from: Path | None = None) -> None:
         """Make it before the map is read, so that a save by someone else in between counts as another map."""
         self._own_versions: set[tuple[int, ...]] = set()
+        self._alignments = 0
         if loaded_from:
             with suppress(OSError):  # Reading the map reports it.
                 self._own_versions.add(_version(loaded_from))
@@ -37,13 +41,16 @@ class MapSaver:
 
     def save(self, state: MapState, path: Path) -> None:
         target = Path(os.path.realpath(path))
+        if (alignments := state.values.get("alignments", 0)) > self._alignments:
+            self._own_versions.clear()
+        self._alignments = alignments
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
             with locked(target.parent), ExitStack() as on_failure:
                 check_replaceable(path, Kind.MAP)
                 aside = None
                 if has_content(target) and _version(target) not in self._own_versions:
-                    aside = target.with_name(f"{target.stem}.{new_run_name().replace('run-', 'replaced-')}{SUFFIX}")
+                    aside = target.with_name(f"{target.stem}.{new_run_name('replaced')}{SUFFIX}")
                     on_failure.callback(aside.unlink, missing_ok=True)
                     shutil.copy2(target, aside)
                 write_map(state, path)

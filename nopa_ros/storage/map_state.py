@@ -18,12 +18,13 @@ from nopa_ros.storage.look_state import export_looks, import_looks
 Values = dict[str, Any]
 Arrays = dict[str, np.ndarray]
 _MAX_REACH_M = 1e10  # Beyond any two poses.
+_UNSAVED = ("trials",)  # A trial does not outlast its run.
 _RANGES = ("height_m", "length_m")
 _NOT_NEGATIVE = ("votes.weight", "rows.half_size", "rows.hits", "rows.misses", "rows.id")
 
 
 def _columns(table: str, records: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
-    return ((f"{table}.{name}", records[name]) for name in records.dtype.names or ())
+    return ((f"{table}.{name}", records[name]) for name in records.dtype.names or () if name not in _UNSAVED)
 
 
 def _term_record(term: Term) -> Values:
@@ -41,10 +42,11 @@ def _term(record: Values) -> Term:
     )
 
 
-def export_state(scene: SceneMap) -> tuple[Values, Arrays]:
-    """Copies, so that they can be written while the map goes on."""
+def export_state(scene: SceneMap, slots: np.ndarray) -> tuple[Values, Arrays]:
+    """With the objects in these rising slots. It holds copies, which can be written while the map goes on."""
     values = {
         "labels": [_term_record(term) for term in scene.labels.terms],
+        "labels_alone": sorted(scene.labels.alone),
         "cameras": list(scene.keyframes.cameras),
         "keyframes": scene.keyframes.count,
         "next_id": scene.next_id,
@@ -57,7 +59,6 @@ def export_state(scene: SceneMap) -> tuple[Values, Arrays]:
         "bearings": scene.bearings and scene.bearings.export(),
         **scene.rooms.export(scene.room_names),
     }
-    slots = np.flatnonzero(scene.objects.alive)
     arrays = {
         "map_T_world": scene.map_T_world,
         "slots": slots,
@@ -66,7 +67,7 @@ def export_state(scene: SceneMap) -> tuple[Values, Arrays]:
     arrays |= dict(_columns("keyframes", scene.keyframes.rows)) | scene.sketches.export()
     for table, records in scene.objects.arrays.items():
         arrays |= dict(_columns(table, records.take(slots, 0)))
-    look_values, look_arrays = export_looks(scene.looks)
+    look_values, look_arrays = export_looks(scene.looks, arrays["rows.id"].tolist())
     return values | look_values, {name: array.copy() for name, array in arrays.items()} | look_arrays
 
 
@@ -114,6 +115,7 @@ def import_state(scene: SceneMap, values: Values, arrays: Arrays) -> None:
 
     for record in values["labels"]:
         scene.labels.add(_term(record))
+    scene.labels.alone |= set(map(str, values["labels_alone"]))
     scene.labels.rows["last_keyframe"] = arrays["labels.last_keyframe"]
     import_looks(scene.looks, values, arrays, len(scene.labels.terms))
     _fill("keyframes", keyframes := np.zeros(len(arrays["keyframes.number"]), KEYFRAME), arrays)
@@ -135,3 +137,4 @@ def import_state(scene: SceneMap, values: Values, arrays: Arrays) -> None:
         _fill(table, getattr(objects, table), arrays)
     _check(scene, arrays)
     scene.objects.put(objects)
+    scene.erase_photos(objects.rows)

@@ -1,6 +1,7 @@
-"""Saved maps of version 1, in the form of today's."""
+"""Saved maps of earlier versions, in the form of today's."""
 
 import numpy as np
+import orjson
 from scipy.ndimage import zoom
 from scipy.spatial.transform import Rotation
 
@@ -9,6 +10,7 @@ from nopa_ros.core.graph2d import USUAL_MIN_SCORE, folded
 from nopa_ros.core.sketches import COLUMNS, DEPTH_OF_CODE_M, ROWS, code_of_each_mm
 from nopa_ros.map.columns import best_votes
 from nopa_ros.map.scene_map import MapChange, SceneMap
+from nopa_ros.storage.map_file import MapState
 from nopa_ros.storage.map_state import Arrays, Values, export_state
 
 _SAME_COLUMNS = (
@@ -28,16 +30,16 @@ _ANGLES, _TRIM, _MIN_HALF_M = 18, 0.02, 0.005  # Of the rule by which it fitted 
 _VIEW_WEIGHT = 0.2  # About that of one view today.
 
 
-def with_station_sketches(arrays: Arrays) -> Arrays:
+def _station_sketches(arrays: Arrays) -> Arrays:
     """Version 2 gave each station a lens, and one over the depth at half the size of a sketch."""
     if "stations.lens" not in arrays:
-        return arrays
+        return {}
     (fx, fy, cx, cy), inverse = arrays["stations.lens"].T, arrays["stations.sketch"]
     bounds = np.c_[(-0.5 - cx) / fx, (-0.5 - cy) / fy, (COLUMNS / 2 - 0.5 - cx) / fx, (ROWS / 2 - 0.5 - cy) / fy]
     doubled = [zoom(np.where(one > 0, one, np.nan), 2, order=1, mode="nearest", grid_mode=True) for one in inverse]
     depth_mm = np.nan_to_num(1000 / np.reshape(doubled, (-1, ROWS, COLUMNS))).astype(int)
     images = code_of_each_mm(0.0, float(DEPTH_OF_CODE_M[-1])).take(depth_mm, mode="clip")
-    return arrays | {"stations.bounds": bounds, "stations.image": images}
+    return {"stations.bounds": bounds, "stations.image": images}
 
 
 def _was_published(old: Arrays, config: Config) -> np.ndarray:
@@ -56,7 +58,7 @@ def _box(particles: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
     return map_R_box[best] @ (low + high)[best] / 2, np.maximum((high - low)[best] / 2, _MIN_HALF_M), yaws[best]
 
 
-def from_version_1(values: Values, arrays: Arrays, config: Config) -> tuple[Values, Arrays]:
+def _from_version_1(values: Values, arrays: Arrays, config: Config) -> tuple[Values, Arrays]:
     """Version 1 kept no views, keyframes or boxes."""
     scene = SceneMap(config)
     numbers = scene.labels.numbers([str(name) for name in values["labels"]])
@@ -86,9 +88,27 @@ def from_version_1(values: Values, arrays: Arrays, config: Config) -> tuple[Valu
     scene.apply(MapChange(map_T_world=arrays["map_T_world"], objects=objects))
     scene.labels.rows["last_keyframe"] = values["keyframe"]
 
-    new_values, new_arrays = export_state(scene)
+    new_values, new_arrays = export_state(scene, objects.slots)
     ballots = [
         [s, o, {folded(name): votes}] for s, o, ballot in values["ballots"] for name, votes in dict(ballot).items()
     ]
     kept = {name: values[name] for name in ("next_id", "without_depth", "merged", "links")}
     return values | new_values | kept | {"keyframes": values["keyframe"], "ballots": ballots}, arrays | new_arrays
+
+
+def _from_version_2(values: Values, arrays: Arrays) -> tuple[Values, Arrays]:
+    """Version 2 did not save the names that were looked for. What its graph shows was wanted for its own sake."""
+    published = orjson.loads(arrays["graph"].tobytes())["objects"] if "graph" in arrays else []
+    unset = np.zeros(len(arrays["slots"]), bool)
+    new_arrays = {"rows.vacated": unset, "rows.no_photo": unset} | _station_sketches(arrays)
+    return values | {"labels_alone": [item["label"] for item in published]}, arrays | new_arrays
+
+
+def migrated(state: MapState, config: Config) -> MapState:
+    """`config` is what the map was saved with."""
+    match state.values["version"]:
+        case 1:
+            return MapState(*_from_version_1(*state, config))
+        case 2:
+            return MapState(*_from_version_2(*state))
+    return state

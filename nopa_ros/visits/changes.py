@@ -57,6 +57,11 @@ def _emptiness(objects: Sequence[SceneObject], own: Sketches, others: Sketches) 
     return emptiness
 
 
+def have_left(graph: SceneGraph, later: Sketches) -> np.ndarray:
+    """For each of a graph's objects, whether later depth in the same frame shows that it has gone."""
+    return np.asarray(_emptiness(graph.objects, graph.sketches, later) > _EMPTY)
+
+
 def _may_show(sketches: Sketches, points: np.ndarray) -> bool:
     return next(sketches.testimony(points), None) is not None
 

@@ -16,13 +16,14 @@ from nopa_ros.core.vocabulary import default_vocabulary
 
 _MAX_NEW, _MAX_OLD, _MAX_PAIRS = 30, 500, 300  # Objects, and pairs of an old and a new one, that are tried.
 _MATCH_M, _MATCH_SHARE = 0.2, 0.15  # Two centres may be this far apart, plus this share of the object's length.
+_OVERLAP_M = 2.0  # A new object that is this near an old one lies in a part that both graphs cover.
 _BASELINE_M = 0.7  # Objects that are nearer to each other do not fix a turn.
 _PROPOSALS, _DISTINCT_M = 4, 0.6  # Transforms that are refined. They put the objects at least this far apart.
 _PROBES = 32  # Particles of each object.
 _REACHES_M = (0.3,) * 4 + (0.2,) * 6 + (0.1,) * 8  # Within which particles attract each other, in each round.
 _FINE_STEP, _FINE_REACHES_M = 2, (0.15,) * 10 + (0.08,) * 20  # The same for the points of depth sketches.
 _KIND_GAP_M = 100.0  # Kinds lie this far apart along a fourth axis, so that only like attracts like.
-_SAME_M = 0.12  # A shift that is smaller is within the error of poses and of this method.
+SAME_M = 0.12  #: A shift that is smaller is within the error of poses and of this method.
 _SKETCH_STEP, _MAX_SKETCHES, _MAX_POINTS = 6, 60, 4000
 _MIN_WITNESSED = 150  # Points that depth must show or see through, for their shares to mean anything.
 _FLOOR_M = 0.15  # The floor looks the same under any shift, so points this near the lowest are left out.
@@ -36,8 +37,9 @@ _LEAD = 1.5  # A certain transform matches this many times more objects than any
 
 
 class Registration(NamedTuple):
-    #: `same` frame; `shifted` by `old_T_new`, for certain; `clashing`, with no certain remedy; or `unknown` so far
-    verdict: Literal["same", "shifted", "clashing", "unknown"]
+    #: `same` frame; `shifted` by `old_T_new`, for certain; `alike` under `old_T_new`, though nothing speaks against
+    #: the frame being the same; `clashing`, with no certain remedy; or `unknown` so far
+    verdict: Literal["same", "shifted", "alike", "clashing", "unknown"]
     old_T_new: np.ndarray
     matched: int  #: objects that coincide under it
     clash: float  #: with no transform, the share of the surfaces that depth sees through; NaN if too few are in view
@@ -96,7 +98,10 @@ class _Constellations:
     """Transforms here take the new objects' level frame to the old ones'."""
 
     def __init__(self, old: SceneGraph, new: SceneGraph) -> None:
-        best_known = sorted(new.objects, key=lambda item: -item.sightings * item.score)[:_MAX_NEW]
+        # Where the two graphs overlap is where they are likeliest to hold the same things.
+        gaps_m, _ = KDTree([item.centroid for item in old.objects]).query([item.centroid for item in new.objects])
+        ranks = np.lexsort([[-item.sightings * item.score for item in new.objects], gaps_m > _OVERLAP_M])
+        best_known = [new.objects[index] for index in ranks[:_MAX_NEW]]
         middle = np.mean([item.centroid for item in best_known], 0)
         nearest = np.linalg.norm([item.centroid for item in old.objects] - middle, axis=1).argsort()[:_MAX_OLD]
         kinds: dict[str, int] = {}
@@ -225,14 +230,26 @@ def _certain_shift(stars: _Constellations, old: SceneGraph, new: SceneGraph, cla
     if matched.sum() < _PLENTY and len(new.sketches.images) < _MANY_VIEWS:
         return None  # One corner may look like another.
     fit = stars.polished(fit, old.sketches, new.sketches) if new.sketches.images else fit
-    if stars.apart_m(fit, stars.identity) < _SAME_M:
+    if stars.apart_m(fit, stars.identity) < SAME_M:
         return Registration("same", np.eye(4), int(matched.sum()), clash)
     # A shift along the walls clashes little, but leaves few objects in their places.
-    misplaced = clash > _AGREEING or 2 * stars.matches(stars.identity[None]).sum() < matched.sum()
-    mends = misplaced and remaining < min(_AGREEING, clash / 2)
-    # Another room may be furnished alike, so where nothing clashes the likeness must be far greater.
-    unmistakable = np.isnan(clash) and matched.sum() >= _PLENTY and matched.mean() > _MOST and remaining < _AGREEING / 2
-    return Registration("shifted", stars.in_world(fit), int(matched.sum()), clash) if mends or unmistakable else None
+    few_in_place = 2 * stars.matches(stars.identity[None]).sum() < matched.sum()
+    contradicts = clash > _AGREEING or (few_in_place and (clash > _AGREEING / 3 or _vanished(old, new) > _AGREEING))
+    if contradicts and remaining < min(_AGREEING, clash / 2):
+        return Registration("shifted", stars.in_world(fit), int(matched.sum()), clash)
+    if few_in_place and matched.sum() >= _PLENTY and matched.mean() > _MOST and remaining < _AGREEING / 2:
+        return Registration("alike", stars.in_world(fit), int(matched.sum()), clash)
+    return None
+
+
+def agrees(old: SceneGraph, new: SceneGraph) -> bool:
+    """Whether the two graphs' depth shows enough of the same surfaces, in the same places."""
+    return _clash(old, new, np.eye(4)) < _AGREEING
+
+
+def is_in_view(graph: SceneGraph, sketches: Sketches) -> bool:
+    """Whether the sketches show, or see through, about as much of the graph's objects as one has."""
+    return bool(graph.objects and sketches.images) and _tally(sketches, _surfaces(graph, Sketches()))[1] >= _PROBES / 2
 
 
 def register(old: SceneGraph, new: SceneGraph) -> Registration:
@@ -244,6 +261,8 @@ def register(old: SceneGraph, new: SceneGraph) -> Registration:
             return Registration("same", np.eye(4), in_place, clash)
         if certain := _certain_shift(stars, old, new, clash):
             return certain
+    elif len(old.objects) < _ENOUGH and clash < _AGREEING:  # So few objects could never align it anyway.
+        return Registration("same", np.eye(4), 0, clash)
     # Another room may have its walls in the same places, but not its furniture.
     if clash > _AGREEING and (vanished := _vanished(old, new)) > _MOST:
         clash = max(clash, vanished)

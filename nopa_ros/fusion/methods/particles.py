@@ -20,7 +20,6 @@ from nopa_ros.fusion.project import project_objects, slots_in_view
 from nopa_ros.fusion.shot import Shot, make_shot
 from nopa_ros.fusion.sketching import sketch_if_due
 from nopa_ros.graph.snapshot import Snapshots
-from nopa_ros.map.edits import keep_edits
 from nopa_ros.map.keyframes import Keyframe
 from nopa_ros.map.objects import Objects
 from nopa_ros.map.scene_map import MapChange, SceneMap
@@ -53,13 +52,14 @@ class ParticleMethod:
         if (taken := self._take_keyframe(frame)) is None:
             return
         shot, keyframe = taken
-        self._forget(shot)
+        members = table.under(scene.trials_of(keyframe.camera))
+        self._forget(shot, members)
         numbers = scene.labels.numbers(graph.labels)
         seen, labels = prepare_lift(frame, graph, numbers, parts.samples), scene.labels.rows
 
         # Lift the boxes (section 5.1), and find the known object of each (section 5.2).
         parts.lift(seen, shot, labels)
-        known = table.take(slots_in_view(table.rows, table.alive, shot, parts.view_radii))
+        known = table.take(slots_in_view(table.rows, members, shot, parts.view_radii))
         sights = project_objects(known, shot)
         matches, alike = parts.associate(seen, known, sights, shot, labels, parts.test)
 
@@ -92,7 +92,6 @@ class ParticleMethod:
             departed=departures(scene, objects, lost),
             sketch=sketch_if_due(frame, shot, keyframe.map_T_camera),
         )
-        keep_edits(scene, change)
         scene.apply(change)
         self._forget_movers(shot)
         if shot.keyframe % _MOVED_EVERY == 0:
@@ -122,15 +121,15 @@ class ParticleMethod:
         if stale := [slot for slot in stale if not table.rows["edited_at"][slot]]:
             scene.apply(MapChange(removed=stale))
 
-    def _forget(self, shot: Shot) -> None:
-        """Now and then, remove the false objects."""
+    def _forget(self, shot: Shot, members: np.ndarray) -> None:
+        """Now and then, remove the false objects among the `members`."""
         scene, table = self.map, self.map.objects
         if shot.keyframe % _SWEEP_EVERY == 0:
             abandoned = self._parts.abandoned(table.rows, shot.keyframe).nonzero()[0]
-            scene.apply(MapChange(removed=abandoned[table.alive[abandoned]].tolist()))
+            scene.apply(MapChange(removed=abandoned[members[abandoned]].tolist()))
         if shot.keyframe % _SHADOWS_EVERY == 0:
             slots = table.slots_near(shot.origin, _SHADOWS_WITHIN_M)
-            slots = slots[table.rows["edited_at"][slots] == 0]
+            slots = slots[members[slots] & (table.rows["edited_at"][slots] == 0)]
             shadows = self._parts.find_shadows(table.rows, table.arrays["views"], slots, scene.labels.rows)
             cast_by = dict(shadows.tolist())
             scene.apply(MapChange(joined=[(shadow, real) for shadow, real in cast_by.items() if real not in cast_by]))

@@ -7,14 +7,13 @@ from typing import Any
 from nopa_ros import srv
 from nopa_ros.core.errors import NopaError
 from nopa_ros.map.edits import Edit
-from nopa_ros.ros.fusion.gate import Gate
 from nopa_ros.ros.fusion.keeper import MapKeeper, answer
 from nopa_ros.ros.node import NopaNode
 
 
 class MapEditor:
-    def __init__(self, node: NopaNode, keeper: MapKeeper, gate: Gate, on_edit: Callable[[], None]) -> None:
-        self._keeper, self._gate, self._on_edit = keeper, gate, on_edit
+    def __init__(self, node: NopaNode, keeper: MapKeeper, on_edit: Callable[[], None]) -> None:
+        self._keeper, self._on_edit = keeper, on_edit
         node.create_service(srv.DeleteObjects, "delete_objects", partial(answer, self._delete))
         node.create_service(srv.RenameObject, "rename_object", partial(answer, self._rename))
         node.create_service(srv.RenameRoom, "rename_room", partial(answer, self._rename_room))
@@ -34,7 +33,7 @@ class MapEditor:
         return self._make(Edit(merge=[list(request.ids)]))
 
     def _make(self, edit: Edit) -> str:
-        self._gate.edit(edit)
+        self._keeper.mapper.edit(**vars(edit))
         self._on_edit()
         if not self._keeper.save(even_if_unchanged=True):
             raise NopaError(f"{edit.summary()}, but {self._keeper.error}")

@@ -23,15 +23,16 @@ class EventOutlet:
     def __init__(self, node: NopaNode, keeper: MapKeeper) -> None:
         self._node, self._keeper, self._pacer = node, keeper, Pacer(CHANGES_SHARE)
         self._publisher = node.create_publisher(msg.ObjectEvent, "events", _QOS)
-        self._watcher = EventWatcher(keeper.mapper.graph(update_floor=False), keeper.mapper.map)
+        self._watcher = EventWatcher(keeper.graph(), keeper.mapper.map)
         self._mapper, self._version = keeper.mapper, (0, 0)
-        self._world_T_loaded = keeper.mapper.world_T_loaded
+        self._world_T_loaded = np.eye(4)
         node.every(0.1, self.publish)
 
     def publish(self) -> None:
         mapper, now = self._keeper.mapper, time.monotonic()
         version = id(mapper.map), mapper.map.revision
-        has_news = version != self._version and not mapper.is_provisional
+        trial = mapper.visit and mapper.visit.trial
+        has_news = version != self._version and not (trial and trial.is_provisional)
         if has_news and self._publisher.get_subscription_count() and self._pacer.due(now, _RATE_HZ):
             with self._pacer.turn(now):
                 self._send()
@@ -39,12 +40,13 @@ class EventOutlet:
 
     def _send(self) -> None:
         mapper, watcher = self._keeper.mapper, self._watcher
-        if mapper is self._mapper and not np.array_equal(mapper.world_T_loaded, self._world_T_loaded):
-            watcher.change_world(mapper.world_T_loaded @ np.linalg.inv(self._world_T_loaded))
-        self._world_T_loaded = mapper.world_T_loaded
+        world_T_loaded = mapper.visit.world_T_loaded if mapper.visit else np.eye(4)
+        if mapper is self._mapper and not np.array_equal(world_T_loaded, self._world_T_loaded):
+            watcher.change_world(world_T_loaded @ np.linalg.inv(self._world_T_loaded))
+        self._world_T_loaded = world_T_loaded
         # After a reset or a load, an id may stand for another object.
         events = watcher.forget_all() if mapper is not self._mapper else []
-        events, self._mapper = events + watcher.poll(mapper.graph(update_floor=False), mapper.map), mapper
+        events, self._mapper = events + watcher.poll(self._keeper.graph(), mapper.map), mapper
         head = header(messages.make, self._node.get_clock().now().nanoseconds, mapper.frame_id)
         for kind, item, before in events:
             place, described = messages.point((before or item).box.center), messages.object_to_message(item)

@@ -52,10 +52,10 @@ class FusionNode(NopaNode):
     def __init__(self) -> None:
         super().__init__("fusion")
         torch.set_num_threads(1)  # its operations are too small to share
-        self._keeper = MapKeeper(self, self.own["run_name"], self._start_afresh)
+        self._keeper = MapKeeper(self, self.own["run_name"], self._take_new_map)
         self._gate = Gate(self._keeper, self.config)
-        self._outlet = GraphOutlet(self, lambda: self._keeper.mapper.graph(update_floor=False))
-        MapEditor(self, self._keeper, self._gate, self._outlet.changed)
+        self._outlet = GraphOutlet(self, self._keeper.graph)
+        MapEditor(self, self._keeper, self._outlet.changed)
         EventOutlet(self, self._keeper)
         self._nav_map = NavMap(self, lambda: self._keeper.mapper)
         self._health = Health(self, ("frames", "graphs", "fused"), self._stall, self._facts)
@@ -79,6 +79,10 @@ class FusionNode(NopaNode):
         self.create_subscription(msg.Frame, FRAME, partial(self._receive, "frames"), HOP)
         for name, paused in (("pause", True), ("resume", False)):
             self.create_service(Trigger, name, partial(answer, partial(self._pause, paused)))
+
+    def _take_new_map(self) -> None:
+        self._gate = Gate(self._keeper, self.config)
+        self._start_afresh()
 
     def _start_afresh(self) -> None:
         """The map or its settings have changed, so even a view that has not is news."""
@@ -143,11 +147,11 @@ class FusionNode(NopaNode):
             if self.config.live.on_rewind == "reset":
                 self._keeper.reset(keep=False)
         self._last[frame.camera_name] = frame.index, frame.stamp_ns
-        mapper = self._keeper.mapper
+        frames = self._keeper.mapper.frames
         try:
             self._gate.admit(frame, graph)
         finally:
-            if self._keeper.mapper is not mapper:
+            if self._keeper.mapper.frames != frames:  # A camera's work has been set aside.
                 self._outlet.changed()
         try:
             self._gate.add(frame, graph if answer_2d.selected else select(graph, self.config.detector))

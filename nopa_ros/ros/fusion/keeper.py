@@ -11,8 +11,10 @@ from std_srvs.srv import Trigger
 
 from nopa_ros import srv
 from nopa_ros.core.errors import NopaError
+from nopa_ros.core.graph import SceneGraph
 from nopa_ros.mapper import Mapper
 from nopa_ros.ros.node import NopaNode
+from nopa_ros.storage.id_reserve import IdReserve
 from nopa_ros.storage.map_folder import LATEST, MapFolder, new_run_name
 from nopa_ros.storage.map_saver import MapSaver
 
@@ -36,17 +38,17 @@ class MapKeeper:
         self._folder = MapFolder(config.map.folder)
         self.path = self._folder.file(run_name or new_run_name())
         self.error = ""  #: of the last automatic save
-        # A file that someone else has saved to meanwhile is set aside, be it this run's or one that a service names.
-        self._run_saver, self._named_saver = MapSaver(self.path), MapSaver()
+        # A file that someone else has saved to meanwhile is set aside. The mapper's own saver does so for named files.
+        self._run_saver, self._ids = MapSaver(self.path), IdReserve(self.path)
         resume = config.map.resume
         if self.path.exists() or resume:
             start = Path(resume).expanduser() if "/" in resume else None
             start = self.path if self.path.exists() else start or self._folder.existing(resume)
-            self._named_saver = MapSaver(start)
-            self.mapper = Mapper.load(start, config, node.world_frame, follow_world=True)
+            self.mapper = self._open(start)
             node.get_logger().info(f"carrying on from {start}")
         else:
             self.mapper = Mapper(config, node.world_frame)
+        self._ids.skip_noted(self.mapper.map)
         self.mapper.warm_up()
         node.get_logger().info(f"this run's map is saved as {self.path}")
         self._saved_frames, self._changed = self.mapper.frames, False
@@ -58,6 +60,22 @@ class MapKeeper:
         node.create_service(Trigger, "reset", partial(answer, lambda _: self.reset()))
         if config.map.save_period_s:
             node.every(config.map.save_period_s, self._save_in_background)
+
+    def _open(self, path: Path) -> Mapper:
+        mapper = Mapper.load(path, self._node.config, self._node.world_frame, follow_world=True)
+        assert mapper.visit
+        mapper.visit.aside_beside = self.path
+        IdReserve(path).skip_noted(mapper.map)
+        return mapper
+
+    def graph(self) -> SceneGraph:
+        """The graph to announce. Its ids are not given out again, even if the node is killed before it saves."""
+        self._ids.note(self.mapper.map)
+        return self.mapper.graph(update_floor=False)
+
+    @property
+    def is_clashing(self) -> bool:
+        return bool(self.mapper.visit and self.mapper.visit.is_clashing)
 
     def changed(self) -> None:
         """The map has changed without a new frame."""
@@ -85,7 +103,7 @@ class MapKeeper:
             self.error = f"the map is not being saved: {type(error).__name__}: {error}"
 
     def _save_in_background(self) -> None:
-        if self._writing.done() and self._is_unsaved() and not self.mapper.in_doubt:
+        if self._writing.done() and self._is_unsaved() and not self.is_clashing:
             self._writing = self._writer.submit(self._write, self._state())
 
     def save(self, even_if_unchanged: bool = False) -> bool:
@@ -94,15 +112,22 @@ class MapKeeper:
             self._write(self._state())
         return not self.error
 
+    def save_what_is_left(self) -> None:
+        """Work has been set aside, and must leave this run's file too."""
+        if self.save(even_if_unchanged=True) and not self.mapper.frames:
+            self.path.unlink()  # An empty map must not become the latest.
+
     def save_at_end(self) -> bool:
         """The floor may take a while, so the map is made safe before it is saved with its graph."""
         if self.save() and self._run_saver.owns(self.path) and (self._floor_is_unsaved or self.mapper.floor_is_stale):
             self._write(self.mapper.state())
+        if not self.error:
+            self._ids.release()
         return not self.error
 
     def _save_as(self, request: Any) -> str:
         path = self._folder.file(request.name) if request.name else self.path
-        if self.mapper.in_doubt:
+        if self.is_clashing:
             raise NopaError("the views do not fit the resumed map so far; move on until it is aligned or refused")
         if path == self.path:
             if not self.save(even_if_unchanged=True):
@@ -112,26 +137,24 @@ class MapKeeper:
             raise NopaError(f"the name {LATEST!r} stands for the map that was saved last; choose another")
         if path.exists() and not request.overwrite:
             raise NopaError(f"{path} exists; choose another name, or set overwrite")
-        self._named_saver.save(self.mapper.state(update_floor=False), path)
+        self.mapper.saver.save(self.mapper.state(update_floor=False), path)
         return f"saved {path}"
 
-    def _replace(self, mapper: Mapper, saver: MapSaver, keep: bool = True) -> str:
+    def _replace(self, mapper: Mapper, keep: bool = True) -> str:
         """The map that is given up goes to a file of its own first."""
         kept = ""
         if keep and self.mapper.frames:
-            aside = self._folder.file(new_run_name().replace("run-", "replaced-"))
+            aside = self._folder.file(new_run_name("replaced"))
             MapSaver().save(self.mapper.state(update_floor=False), aside)
             kept = f"; the map before is in {aside}"
-        self.mapper, self._named_saver = mapper, saver
+        self.mapper = mapper
         self.save(even_if_unchanged=True)
         self._on_replace()
         return kept
 
     def _load(self, request: Any) -> str:
         path = self._folder.existing(request.name)
-        saver = MapSaver(path)
-        mapper = Mapper.load(path, self._node.config, self._node.world_frame, follow_world=True)
-        return f"loaded {path}{self._replace(mapper, saver)}"
+        return f"loaded {path}{self._replace(self._open(path))}"
 
     def reset(self, keep: bool = True) -> str:
-        return f"the map is empty{self._replace(Mapper(self._node.config, self._node.world_frame), MapSaver(), keep)}"
+        return f"the map is empty{self._replace(Mapper(self._node.config, self._node.world_frame), keep)}"

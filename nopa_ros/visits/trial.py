@@ -1,0 +1,172 @@
+"""Work that is in doubt: it is mapped by itself, and then either merged with the trusted map or set aside."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from nopa_ros.builder import MapBuilder
+from nopa_ros.checkpoint import state_of_part
+from nopa_ros.core.errors import FrameError, NopaError
+from nopa_ros.core.frame import Frame
+from nopa_ros.core.graph import SceneGraph
+from nopa_ros.core.sketches import Sketches
+from nopa_ros.fusion.moved import departures, recognise_moved
+from nopa_ros.fusion.sketching import sketch
+from nopa_ros.graph.snapshot import believed_slots
+from nopa_ros.map.bearings import Bearings
+from nopa_ros.map.scene_map import MapChange
+from nopa_ros.map.trials import Scope
+from nopa_ros.naming.belief import is_guessed
+from nopa_ros.naming.describing import describe
+from nopa_ros.storage.map_saver import MapSaver
+from nopa_ros.visits.changes import have_left
+from nopa_ros.visits.registration import SAME_M, Registration, agrees, is_in_view, register
+
+_FIRST_CHECK, _CHECK_GROWTH, _MAX_CHECK_GAP = 10, 1.3, 25  # In keyframes. Checks grow rarer while nothing is settled.
+_ENOUGH_CONTACT = 100  # Keyframes among trusted objects after which views that have not clashed are believed.
+_LATEST_VIEWS = 60  # The trial is compared by these sketches and what was seen meanwhile, however long it has been.
+_MAX_TRIALS = 62  # Each takes a bit of a signed 64-bit number.
+_MAX_PAUSE_S = 2.0  # A camera keeps its speed for no longer than this.
+
+
+def carries_on(builder: MapBuilder, frame: Frame) -> bool:
+    """Whether a camera is just where the map last had it going, and sees what it saw. That needs no trial."""
+    scene, fusion = builder.map, builder.config.fusion
+    keyframes = scene.keyframes.rows
+    own = keyframes[keyframes["camera"] == scene.keyframes.camera_index(frame.camera_name)][-2:]
+    if not len(own):
+        return False
+    places, stamps_s = own["map_T_camera"][:, :3, 3], (own["stamp_ns"] - frame.stamp_ns) / 1e9
+    expected = [places[-1]]
+    if -_MAX_PAUSE_S < stamps_s[0] < stamps_s[-1] < 0:
+        expected.append(places[-1] + (places[-1] - places[0]) * stamps_s[-1] / (stamps_s[0] - stamps_s[-1]))
+    if min(math.dist(place, (scene.map_T_world @ frame.world_T_camera)[:3, 3]) for place in expected) > SAME_M:
+        return False
+    bounds, image = sketch(frame.depth_m, frame.depth_camera, fusion.min_depth_m, fusion.max_depth_m)
+    seen, view = scene.seen(), Sketches(frame.world_T_camera[None], np.array([bounds]), [image])
+    up = tuple(scene.up.tolist())
+    return agrees(SceneGraph("", [], [], up=up, sketches=seen), SceneGraph("", [], [], up=up, sketches=view))
+
+
+class Trial:
+    """From now on, the frames of one camera, or of all, are kept apart from the trusted objects."""
+
+    def __init__(self, builder: MapBuilder, camera_name: str | None = None) -> None:
+        self._builder, self._scene = builder, builder.map
+        scene, used = builder.map, {scope.bit for scope in builder.map.trials}
+        if len(used) >= _MAX_TRIALS:
+            raise FrameError("too_many_cameras", f"at most {_MAX_TRIALS} cameras can be checked at once")
+        bit = next(1 << place for place in range(_MAX_TRIALS) if 1 << place not in used)
+        camera = None if camera_name is None else scene.keyframes.camera_index(camera_name)
+        self._scope = Scope(bit, scene.keyframes.count + 1, camera)
+        scene.apply(MapChange(opened=self._scope))
+        self.frames = 0  #: that it holds, those that were passed over included
+        self.latest = Registration("unknown", np.eye(4), 0, np.nan)  #: how it compared with the trusted objects
+        self.contact = 0  #: keyframes, up to the last comparison, that had trusted objects in view
+        self._compared = scene.keyframes.count  # The keyframe of that comparison.
+        self._next_check = self._compared + _FIRST_CHECK
+        self._may_tilt_map = scene.bearings is not None and camera is not None
+
+    @property
+    def is_due(self) -> bool:
+        return self._scene.keyframes.count >= self._next_check
+
+    @property
+    def is_provisional(self) -> bool:
+        """Whether its objects may yet turn out to be trusted ones, seen from a wrong place."""
+        return self.contact > 0 or self._compared < self._scope.since
+
+    def _sketches(self, is_wanted: np.ndarray) -> tuple[Sketches, np.ndarray]:
+        """Those of some rows of the table of keyframes, and their keyframes' numbers."""
+        numbers = self._scene.sketches.keyframes
+        wanted = np.flatnonzero(np.isin(numbers, self._scene.keyframes.rows["number"][is_wanted]))
+        return self._scene.seen().subset(wanted.tolist()), numbers[wanted]
+
+    def _trusted(self) -> SceneGraph:
+        scene, graph = self._scene, self._builder.snapshot()
+        ids = set(scene.objects.rows["id"][scene.objects.under(0)].tolist())
+        sketches, _ = self._sketches(scene.trials_by_keyframe() == 0)
+        return replace(
+            graph, objects=[item for item in graph.objects if item.id in ids], relations=[], sketches=sketches
+        )
+
+    def _latest_work(self) -> tuple[SceneGraph, Sketches]:
+        """What it has lately seen, and the sketches that have come since the last comparison."""
+        scene, fusion = self._scene, self._builder.config.fusion
+        sketches, numbers = self._sketches(scene.keyframes_on(self._scope))
+        since = numbers[-_LATEST_VIEWS] if len(numbers) > _LATEST_VIEWS else self._scope.since
+        slots = np.intersect1d(believed_slots(scene, fusion, with_doubles=True), scene.slots_on(self._scope))
+        slots = slots[scene.objects.rows["last_keyframe"][slots] >= since]
+        described = (
+            zip(describe(scene, slots), is_guessed(scene.objects.rows[slots]), strict=True) if len(slots) else ()
+        )
+        objects = [item for (item, _), guessed in described if not guessed or item.score >= fusion.min_object_score]
+        latest, fresh = (sketches.subset(np.flatnonzero(numbers >= n).tolist()) for n in (since, self._compared + 1))
+        return SceneGraph("", objects, [], up=tuple(scene.up.tolist()), sketches=latest), fresh
+
+    def compare(self) -> Registration:
+        """A clash stands until later views of the trusted objects settle it."""
+        count, compared = self._scene.keyframes.count, self._compared
+        self._next_check = count + min(math.ceil((_CHECK_GROWTH - 1) * (count - self._scope.since + 1)), _MAX_CHECK_GAP)
+        if self._scene.objects.under(0).any():
+            trusted, (work, fresh) = self._trusted(), self._latest_work()
+            found, has_contact = register(trusted, work), is_in_view(trusted, fresh)
+            self.contact += (count - compared) * has_contact
+            if found.verdict != "unknown" or has_contact:
+                self.latest = found
+        self._compared = count
+        return self.latest
+
+    @property
+    def is_borne_out(self) -> bool:
+        """Whether the trusted objects have confirmed the poses, or have long been in view without a clash."""
+        verdict = self.latest.verdict
+        return verdict == "same" or (verdict in ("unknown", "alike") and self.contact >= _ENOUGH_CONTACT)
+
+    def start_over(self) -> None:
+        """Its poses have been corrected, so the comparisons so far no longer hold."""
+        self.latest, self.contact = Registration("unknown", np.eye(4), 0, np.nan), 0
+        self._next_check = min(self._next_check, self._scene.keyframes.count + _FIRST_CHECK)
+
+    def move(self, new_T_old: np.ndarray) -> None:
+        """Move its work, and the poses that are still to come, in the world frame. It must cover all cameras."""
+        scene, builder = self._scene, self._builder
+        keyframes = scene.keyframes.rows[scene.keyframes_on(self._scope)]
+        motion = scene.map_T_world @ new_T_old @ np.linalg.inv(scene.map_T_world)
+        builder.corrector.mover.move(keyframes, np.tile(motion, (len(keyframes), 1, 1)))
+        builder.corrector.move_poses(self._scope.since, new_T_old)
+        builder.world_T_poses = new_T_old @ builder.world_T_poses
+
+    def accept(self) -> None:
+        """Its objects join their doubles, and what it has seen to be gone leaves the map."""
+        scene, corrector = self._scene, self._builder.corrector
+        slots, is_own = scene.slots_on(self._scope), scene.keyframes_on(self._scope)
+        trusted = self._trusted()
+        views, _ = self._sketches(is_own & (scene.trials_by_keyframe() == self._scope.bit))
+        gone = [item.id for item, left in zip(trusted.objects, have_left(trusted, views), strict=True) if left]
+        scene.apply(MapChange(accepted=self._scope))
+        corrector.mover.meet(slots)
+        corrector.finish()
+        rows = scene.objects.rows
+        is_gone = scene.objects.alive & np.isin(rows["id"], gone) & (rows["last_keyframe"] < self._scope.since)
+        objects = scene.objects.take(np.flatnonzero(is_gone))
+        objects.rows["seen_through"] = 1
+        departed = departures(scene, objects, np.arange(len(objects.slots)))
+        scene.apply(MapChange(removed=objects.slots.tolist(), departed=departed))
+        recognise_moved(scene, self._builder.config.fusion)
+
+    def set_aside(self, path: Path) -> str:
+        """Its work leaves the map, for a file of its own. Returns a sentence that says so."""
+        scene, builder = self._scene, self._builder
+        try:
+            MapSaver().save(state_of_part(builder, self._scope, self.frames), path)
+            outcome = f"What was mapped meanwhile is set aside as {path}"
+        except NopaError as error:
+            outcome = f"What was mapped meanwhile could not be set aside: {error}"
+        numbers = scene.keyframes.rows["number"][scene.keyframes_on(self._scope)]
+        scene.apply(MapChange(refused=self._scope, bearings=Bearings() if self._may_tilt_map else None))
+        builder.corrector.forget(numbers)
+        builder.frames -= self.frames
+        return outcome
