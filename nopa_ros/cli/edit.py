@@ -1,7 +1,8 @@
-"""Delete, rename or merge objects of a saved map, or rename its rooms, in place. Later frames do not undo it."""
+"""Delete, rename or merge a saved map's objects, erase their photos, or rename its rooms, in place and for good."""
 
 import argparse
 import re
+from itertools import chain
 from pathlib import Path
 
 from nopa_ros.core.errors import NopaError
@@ -39,14 +40,17 @@ def arguments(parser: argparse.ArgumentParser) -> None:
         ("rename", _naming, "ID=LABEL", "give it a label that votes do not change"),
         ("merge", _ids, "ID,ID", "make one object of several; the first id stays"),
         ("restore", _ids, "ID", "bring a deleted object back"),
+        ("erase-photo", _ids, "ID", "remove an object's photo from the file, and take no other"),
         ("rename-room", _naming, "ID=LABEL", "give a room a label that its objects do not change"),
     ):
         parser.add_argument(f"--{name}", type=kind, action="append", default=[], metavar=value, help=text)
 
 
 def main(args: argparse.Namespace) -> None:
-    if not (args.delete or args.rename or args.merge or args.restore or args.rename_room):
-        raise NopaError("say what to change, with --delete, --rename, --merge, --restore or --rename-room")
+    if not (args.delete or args.rename or args.merge or args.restore or args.erase_photo or args.rename_room):
+        raise NopaError(
+            "say what to change, with --delete, --rename, --merge, --restore, --erase-photo or --rename-room"
+        )
     if args.map.suffix != SUFFIX:
         raise NopaError(f"{args.map} is not a saved map; `nopa run --save-map FILE.nopa` makes one")
     if not args.map.is_file():
@@ -56,8 +60,8 @@ def main(args: argparse.Namespace) -> None:
     from nopa_ros.mapper import Mapper
     from nopa_ros.storage.map_saver import MapSaver
 
-    delete, restore = ([key for ids in lists for key in ids] for lists in (args.delete, args.restore))
-    edit = Edit(delete, _labels(args.rename, "object"), args.merge, restore, _labels(args.rename_room, "room"))
+    delete, restore, erase = (list(chain(*lists)) for lists in (args.delete, args.restore, args.erase_photo))
+    edit = Edit(delete, _labels(args.rename, "object"), args.merge, restore, _labels(args.rename_room, "room"), erase)
     with locked(args.map, wait=False) as held:
         if not held:
             raise NopaError(f"another command is changing {args.map}; wait for it to end")

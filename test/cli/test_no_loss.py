@@ -1,5 +1,6 @@
 """No command destroys an input or a map, and work that was done is saved whatever ends the run."""
 
+import base64
 import json
 import os
 import pty
@@ -15,6 +16,7 @@ from rig import Rig, write_bag
 from support import NOPA, ROOT, content
 
 from nopa_ros import Mapper, NopaError, load_graph, save_graph
+from nopa_ros.cli.graph_link import save_with_link
 from nopa_ros.cli.main import main
 from nopa_ros.core.files import atomic_write, locked, write_file
 from nopa_ros.pipeline import Pipeline
@@ -165,6 +167,18 @@ def test_an_edit_reaches_the_graph_that_was_written_with_the_map(here, capsys):
         assert content(after) == content(load_graph("m.nopa"))
     warnings = capsys.readouterr().err
     assert "before.json still shows" in warnings and "g.json" not in warnings and key in load_graph("before.json").by_id
+
+
+@pytest.mark.parametrize("edit", ["--delete", "--erase-photo"])
+def test_a_photo_leaves_both_the_map_and_its_graph(tmp_path, edit):
+    mapper, paths = Mapper.load(ROOT / "test/data/version-2.nopa"), (tmp_path / "m.nopa", tmp_path / "g.json")
+    save_graph(graph := mapper.graph(), paths[1])
+    save_with_link(MapSaver(), mapper, *paths)
+    gone, kept, *_ = (item for item in graph.objects if item.photo)
+    assert call("edit", paths[0], edit, gone.id) == 0
+    for path, form in zip(paths, (bytes, base64.b64encode), strict=True):
+        assert form(kept.photo) in path.read_bytes() and form(gone.photo) not in path.read_bytes()
+        assert (gone.id in load_graph(path).by_id) == (edit == "--erase-photo")
 
 
 def test_an_edit_leaves_a_graph_that_another_run_has_written_since(here):
