@@ -62,9 +62,12 @@ def saved_config(state: MapState) -> Config:
     """The settings that a map was saved with."""
     saved = dict(state.values["settings"]).items()
     settings = {name: value for name, value in saved if name.startswith(_SAVED_SETTINGS)}
+    names = settings.get("detector.names", [])
+    if not isinstance(names, list) or any(map(is_vocabulary_file, names)):
+        raise ValueError("its names are not a list of names")
     config = load_config(settings | {"world_frame": state.values["frame_id"]})
-    if config.fusion.model != "particles" or any(map(is_vocabulary_file, config.detector.names)):
-        raise ValueError("it holds no particles, or its names are in a file")
+    if config.fusion.model != "particles":
+        raise ValueError("it holds no particles")
     return config
 
 

@@ -33,28 +33,31 @@ class Mapper(MapBuilder):
         """Where a resumed map's frame was found to differ from the poses'."""
         return self.visit.saved_T_world if self.visit else None
 
-    def _trials(self) -> list[Trial]:
-        """Those that the last frame is under."""
-        return list(filter(None, [self.visit and self.visit.trial, self._cameras.get(self._last_camera)]))
+    @property
+    def _visit_trial(self) -> Trial | None:
+        return self.visit.trial if self.visit else None
+
+    def _count(self, frames: int) -> None:
+        """For the trials that the last frame is under."""
+        for trial in filter(None, [self._visit_trial, self._cameras.get(self._last_camera)]):
+            trial.frames += frames
 
     def add(self, frame: Frame, detections: SceneGraph2D) -> None:
         """Fuse every one of `detections`, whatever its score."""
         super().add(self.visit.place(frame) if self.visit else frame, detections)
         self._last_camera = frame.camera_name
-        for trial in self._trials():
-            trial.frames += 1
+        self._count(1)
         if self.visit:
             self.visit.review()
         trial = self._cameras.get(frame.camera_name)
-        if trial and trial.is_due and not (self.visit and self.visit.trial):
+        if trial and trial.is_due and not self._visit_trial:
             trial.compare()
             if trial.is_borne_out:
                 self.trust_camera(frame.camera_name)
 
     def pass_over(self, count: int = 1) -> None:
         super().pass_over(count)
-        for trial in self._trials():
-            trial.frames += count
+        self._count(count)
 
     def doubt_camera(self, frame: Frame) -> None:
         """Keep the work of this frame's camera apart, until it is trusted, or refused, or the map bears it out."""
@@ -69,9 +72,9 @@ class Mapper(MapBuilder):
         """Set its work aside in this file, if it is still in doubt. Returns a sentence that says so, or nothing."""
         if not (trial := self._cameras.pop(name, None)):
             return ""
-        if self.visit and self.visit.trial:
-            self.visit.trial.frames -= trial.frames
-            self.visit.trial.start_over()
+        if of_visit := self._visit_trial:
+            of_visit.frames -= trial.frames
+            of_visit.start_over()
         return trial.set_aside(path)
 
     def check_origin(self) -> None:

@@ -50,7 +50,9 @@ def copy_objects(mapper: Mapper, shifts_m: np.ndarray, limit: int) -> None:
         looked_at = new_id.keys() & scene.looks.of.keys()
         glances = [(new_id[old], glance) for old in sorted(looked_at) for glance in scene.looks.of[old].glances]
         model = scene.looks.embedding_model
-        scene.apply(MapChange(objects=copies, ballots=votes, glances=glances, embedding_model=model))
+        scene.apply(MapChange(objects=copies, glances=glances, embedding_model=model))
+        for vote in votes:
+            scene.relation_votes.add(*vote)
 
 
 def _copy_sketches(scene: SceneMap, sketches: Sketches, shifts_m: np.ndarray) -> None:

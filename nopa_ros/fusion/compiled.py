@@ -77,7 +77,7 @@ class _Cache(NullCache):
 
 def compiled(function: Function, nogil: bool = False) -> Function:
     """A loop that Python calls."""
-    options = _OPTIONS | {"nogil": nogil}
+    options: dict[str, Any] = _OPTIONS | {"nogil": nogil}
     loop = numba.njit(function, **options)
     loop._cache = _Cache(function, options)
     return cast(Function, loop)

@@ -124,7 +124,7 @@ class SceneMap:
                 self.keyframes.keep_only(np.concatenate([*in_use, self.sketches.keyframes]))
             self.keyframes.append(change.keyframe)
             if self.trials and change.objects is not None:
-                change.objects.rows["trials"] = trials = self.trials_of(int(change.keyframe["camera"]))
+                change.objects.rows["trials"] = trials = self.trials_of(change.keyframe.camera)
         if change.revised_keyframes is not None:
             self.keyframes.revise(change.revised_keyframes)
         last_reported = self.labels.rows["last_keyframe"]
