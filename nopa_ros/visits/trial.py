@@ -29,6 +29,7 @@ _ENOUGH_CONTACT = 100  # Keyframes among trusted objects after which views that 
 _LATEST_VIEWS = 60  # The trial is compared by these sketches and what was seen meanwhile, however long it has been.
 _MAX_TRIALS = 62  # Each takes a bit of a signed 64-bit number.
 _MAX_PAUSE_S = 2.0  # A camera keeps its speed for no longer than this.
+_WALKING_M_S = 1.5
 
 
 def carries_on(builder: MapBuilder, frame: Frame) -> bool:
@@ -39,10 +40,14 @@ def carries_on(builder: MapBuilder, frame: Frame) -> bool:
     if not len(own):
         return False
     places, stamps_s = own["map_T_camera"][:, :3, 3], (own["stamp_ns"] - frame.stamp_ns) / 1e9
-    expected = [places[-1]]
-    if -_MAX_PAUSE_S < stamps_s[0] < stamps_s[-1] < 0:
-        expected.append(places[-1] + (places[-1] - places[0]) * stamps_s[-1] / (stamps_s[0] - stamps_s[-1]))
-    if min(math.dist(place, (scene.map_T_world @ frame.world_T_camera)[:3, 3]) for place in expected) > SAME_M:
+    place, is_straight_after = (scene.map_T_world @ frame.world_T_camera)[:3, 3], -_MAX_PAUSE_S < stamps_s[0] < 0
+    off_m = math.dist(place, places[-1])
+    if is_straight_after and len(own) == 1:  # Its speed is not known yet.
+        off_m += _WALKING_M_S * stamps_s[0]
+    elif is_straight_after and stamps_s[0] < stamps_s[1] < 0:
+        ahead = places[1] + (places[1] - places[0]) * stamps_s[1] / (stamps_s[0] - stamps_s[1])
+        off_m = min(off_m, math.dist(place, ahead))
+    if off_m > SAME_M:
         return False
     bounds, image = sketch(frame.depth_m, frame.depth_camera, fusion.min_depth_m, fusion.max_depth_m)
     seen, view = scene.seen(), Sketches(frame.world_T_camera[None], np.array([bounds]), [image])

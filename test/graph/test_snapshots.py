@@ -98,8 +98,8 @@ def test_votes_and_links_count_even_when_no_object_changes(samples):
         mapper.map.apply(change)
         return {edge[:2] for edge in assert_as_if_fresh(mapper).relations if edge.predicate == "likes"}
 
-    assert (a, b) in pairs_after(MapChange(ballots=[(a, b, "likes", 99.0)]))
-    assert (c, a) not in pairs_after(MapChange(ballots=[(ghost, a, "likes", 99.0)]))
+    assert (a, b) in pairs_after(MapChange(relation_votes=[(a, b, "likes")] * 99))
+    assert (c, a) not in pairs_after(MapChange(relation_votes=[(ghost, a, "likes")] * 99))
     assert (c, a) in pairs_after(MapChange(links=[[ghost, c]]))
     mapper.map.relation_votes.retire(ghost)
     assert (c, a) not in pairs_after(MapChange())

@@ -60,9 +60,9 @@ def test_a_map_that_does_not_fit_is_refused(saved, settings, words):
 
 def test_a_newer_format_is_refused(saved, tmp_path):
     state = read_map(saved)
-    state.values["version"] = 3
+    state.values["version"] = 4
     write_map(state, tmp_path / "new.nopa")
-    with pytest.raises(NopaError, match="version 3, newer"):
+    with pytest.raises(NopaError, match="version 4, newer"):
         Mapper.load(tmp_path / "new.nopa")
 
 

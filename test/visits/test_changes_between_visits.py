@@ -106,12 +106,13 @@ def test_events_tell_the_changes_as_they_are_seen(mapper, changed):
 def test_another_origin_moves_nothing_in_the_events(mapper, changed, tmp_path):
     world, known = motion((0, 0, 10), (0.3, 0.4, 0)), mapper.graph().by_id
     visit = resumed(mapper, [], tmp_path, follow_world=True)
-    watcher, heard, world_T_loaded = EventWatcher(visit.graph(), visit.map), [], visit.world_T_loaded
+    watcher, heard, world_T_loaded = EventWatcher(visit.graph(), visit.map), [], np.eye(4)
     for sample in moved(changed, world):
-        if not fuse([sample], mapper=visit).is_provisional:
-            watcher.change_world(visit.world_T_loaded @ np.linalg.inv(world_T_loaded))
+        trial = fuse([sample], mapper=visit).visit.trial
+        if not (trial and trial.is_provisional):
+            watcher.change_world(visit.visit.world_T_loaded @ np.linalg.inv(world_T_loaded))
             heard += watcher.poll(visit.graph(update_floor=False), visit.map)
-            world_T_loaded = visit.world_T_loaded
+            world_T_loaded = visit.visit.world_T_loaded
     moves = [event for event in heard if event.kind == "moved"]
     assert sorted(event.item.label for event in moves) == CHANGES[2]
     for event in moves:

@@ -52,14 +52,14 @@ class ParticleMethod:
         if (taken := self._take_keyframe(frame)) is None:
             return
         shot, keyframe = taken
-        members = table.under(scene.trials_of(keyframe.camera))
-        self._forget(shot, members)
+        trials = scene.trials_of(keyframe.camera)
+        self._forget(shot, trials)
         numbers = scene.labels.numbers(graph.labels)
         seen, labels = prepare_lift(frame, graph, numbers, parts.samples), scene.labels.rows
 
         # Lift the boxes (section 5.1), and find the known object of each (section 5.2).
         parts.lift(seen, shot, labels)
-        known = table.take(slots_in_view(table.rows, members, shot, parts.view_radii))
+        known = table.take(slots_in_view(table.rows, table.under(trials), shot, parts.view_radii))
         sights = project_objects(known, shot)
         matches, alike = parts.associate(seen, known, sights, shot, labels, parts.test)
 
@@ -121,15 +121,15 @@ class ParticleMethod:
         if stale := [slot for slot in stale if not table.rows["edited_at"][slot]]:
             scene.apply(MapChange(removed=stale))
 
-    def _forget(self, shot: Shot, members: np.ndarray) -> None:
-        """Now and then, remove the false objects among the `members`."""
+    def _forget(self, shot: Shot, trials: int) -> None:
+        """Now and then, remove the false objects among those that are under these trials."""
         scene, table = self.map, self.map.objects
         if shot.keyframe % _SWEEP_EVERY == 0:
             abandoned = self._parts.abandoned(table.rows, shot.keyframe).nonzero()[0]
-            scene.apply(MapChange(removed=abandoned[members[abandoned]].tolist()))
+            scene.apply(MapChange(removed=abandoned[table.under(trials)[abandoned]].tolist()))
         if shot.keyframe % _SHADOWS_EVERY == 0:
             slots = table.slots_near(shot.origin, _SHADOWS_WITHIN_M)
-            slots = slots[members[slots] & (table.rows["edited_at"][slots] == 0)]
+            slots = slots[table.under(trials)[slots] & (table.rows["edited_at"][slots] == 0)]
             shadows = self._parts.find_shadows(table.rows, table.arrays["views"], slots, scene.labels.rows)
             cast_by = dict(shadows.tolist())
             scene.apply(MapChange(joined=[(shadow, real) for shadow, real in cast_by.items() if real not in cast_by]))
