@@ -24,7 +24,7 @@ DETECTION = np.dtype(
         ("count", "i4"),  # of its points; 0 if it has no depth
         ("support", "f4"),  # the share of the box that surely shows the object's own surface
         ("depth_m", "f4"),  # typical of its points
-        ("repeats", "?"),  # an earlier pass saw its object from here
+        ("repeats", "?"),  # its object was known when an earlier pass came by here
         ("counts", "?"),  # it tells its object something new
     ],
     align=True,

@@ -15,6 +15,7 @@ from nopa_ros.map.objects import Objects
 _SAME_PLACE_M = 0.3  # As far as the camera goes from one viewpoint to the next.
 _SAME_OUTLINE_M = 0.6  # From within this distance, a thing has much the same outline.
 _BOX_SLACK, _POSE_SLACK_RAD = 0.06, 0.02  # Two boxes are the same to within this share of their size, plus this angle.
+_FAR_MORE = 2  # A pass that gives an object this many times its evidence so far has taken a longer look.
 _SOLID_SUPPORT = 0.4  # A box in which depth shows less of its object is too unsure to say that it has shifted.
 
 
@@ -31,19 +32,21 @@ def _is_earlier(view: np.record, shot: Shot, within_m: float) -> bool:
 
 @inlined
 def find_familiar(known: Objects, shot: Shot) -> np.ndarray:
-    """(M,) which objects earlier passes have seen from here, and in all more often than this one has."""
+    """(M,) which objects were known when an earlier pass came by here, unless this pass sees far more of them.
+
+    It does not matter whether that pass gave them a box. Over many laps each box goes to a neighbour now and then.
+    """
     familiar, last_pass = np.zeros(len(known.rows), np.bool_), 0
-    for index, views in enumerate(known.views):
+    for views in known.views:
         for view in views:
             if _is_earlier(view, shot, _SAME_PLACE_M):
-                familiar[index], last_pass = True, max(last_pass, view.keyframe)
+                last_pass = max(last_pass, view.keyframe)
     for index, row in enumerate(known.rows):
-        # An object with no room for more views has given some up, so those of the others say where the camera was.
-        if familiar[index] or (known.views[index, -2].keyframe and row.first_keyframe <= last_pass):
+        if row.first_keyframe <= last_pass:
             lately = 0
             for keyframe in row.recent:
                 lately += keyframe > shot.keyframe - RECENT_KEYFRAMES
-            familiar[index] = row.evidence > lately
+            familiar[index] = lately < _FAR_MORE * row.evidence
     return familiar
 
 
@@ -58,21 +61,22 @@ def _clearance_m(view: np.record, side: int, point: np.ndarray) -> float:
 
 @inlined
 def has_shifted(row: np.record, views: np.ndarray, detection: np.record, shot: Shot) -> bool:
-    """Whether depth shows the object in a box that lies otherwise than in every earlier view from about here."""
+    """Whether depth shows the object in a box that lies otherwise than in all its earlier views from about here."""
     if detection.support < _SOLID_SUPPORT:
         return False
     offered = np.zeros(1, views.dtype)
     add_view(offered, detection, shot)
-    new = offered[0]
+    new, has_earlier = offered[0], False
     for view in views:
         same = _is_earlier(view, shot, _SAME_OUTLINE_M)
+        has_earlier |= same
         for side in range(4):
             if same and new.firm[side]:
                 slack_m = (_BOX_SLACK * new.spans[side % 2] + _POSE_SLACK_RAD) * detection.depth_m
                 same = abs(_clearance_m(view, side, row.centre) - _clearance_m(new, side, row.centre)) < slack_m
         if same:
             return False
-    return True
+    return has_earlier
 
 
 @inlined
