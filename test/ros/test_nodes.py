@@ -118,13 +118,31 @@ def test_a_killed_node_takes_up_its_own_save_and_a_new_run_leaves_it_alone(robot
     node.stop(signal.SIGKILL)
     node = robot.run("fusion_node", settings)
     feeder.play(samples[10:20])
-    assert summary(robot.graph(20)) == summary(fuse(samples[:20]).graph()) and node.stop() == 0
+    expected = fuse(samples[:10])
+    expected.map.next_id = min(item.id for item in robot.graph(20).objects if item.id >= expected.map.next_id)
+    assert summary(robot.graph(20)) == summary(fuse(samples[10:20], mapper=expected).graph()) and node.stop() == 0
 
     saved, node = path.read_bytes(), robot.run("fusion_node", {"map.resume": "latest"})
     feeder.play(samples[20:22])
     assert robot.graph(22) and node.stop() == 0 and path.read_bytes() == saved and len(list(path.parent.iterdir())) == 2
     other = robot.run("fusion_node", {"map.resume": "mine", "world_frame": "odom"})
     assert other.popen.wait(60) == 2 and "is in the frame 'map', not 'odom'" in other.log
+
+
+def test_a_respawned_node_gives_out_no_id_that_it_had_announced(robot, samples):
+    settings, feeder = {"run_name": "mine", "map.save_period_s": 0}, Feeder(robot)
+    node = robot.run("fusion_node", settings)
+    feeder.play(samples[:10])
+    assert robot.graph(10) and robot.call(srv.SaveMap, "/nopa/save_map").success
+    feeder.play(samples[10:30])
+    announced = {item.id: item.first_seen for item in robot.graph(30).objects}
+    node.stop(signal.SIGKILL)
+    node = robot.run("fusion_node", settings)
+    feeder.play(samples[60:90])
+    after = {item.id: item.first_seen for item in robot.graph(40).objects}
+    assert announced.keys() - after.keys() and after.keys() - announced.keys()
+    assert all(announced[key] == after[key] for key in announced.keys() & after.keys())
+    assert node.stop() == 0 and [path.name for path in (robot.folder / "maps").iterdir()] == ["mine.nopa"]
 
 
 def test_two_nodes_that_resume_one_map_lose_no_work(robot, samples):

@@ -10,6 +10,7 @@ from support import fuse, triplets
 from walks import FRAMES, LAP, MISTAKEN, frames_of, mapped, misplaced, path_error_m, samples
 
 from nopa_ros import Mapper, NopaError, SlamPath
+from nopa_ros.core.look import Look
 from nopa_ros.core.pose import blended
 from nopa_ros.map.scene_map import MapChange
 from nopa_ros.simulation.drift import Odometry, planar, with_slam
@@ -82,6 +83,29 @@ def test_a_closure_that_is_taken_back_leaves_no_trace():
         replace(f, world_T_camera=c @ f.world_T_camera, world_T_odom=c) for (f, _), c in zip(true, wrong, strict=True)
     ]
     assert_right(mapped(frames, true), true, path_m=0.02)
+
+
+def test_an_object_that_a_correction_brings_back_has_its_photo_and_embedding():
+    true, wrong = [(replace(f, world_T_odom=np.eye(4)), g) for f, g in samples()], planar(1.0, 0.6, 10)
+    mapper, embedding = fuse(true[:LAP]), np.eye(4, dtype=np.float32)[0]
+    mapper.add_looks([Look(request, embedding, photo=b"photo") for request in mapper.wanted_looks(final=True)], "own")
+    known = {item.id for item in mapper.graph().objects if item.photo}
+    for frame, graph in true[LAP : LAP + 30]:  # The wheels slip, which no correction tells of yet.
+        mapper.add(replace(frame, world_T_camera=wrong @ frame.world_T_camera), graph)
+    lost = {key for key in known if mapper.map.slot_of(key) is None}
+    after = fuse(
+        [(replace(f, world_T_odom=np.linalg.inv(wrong)), g) for f, g in true[LAP + 30 :]], mapper=mapper
+    ).graph()
+    returned = [after.by_id[key] for key in lost if key in after.by_id]
+    assert returned and all(item.photo == b"photo" and item.embedding[0] == 1 for item in returned)
+
+
+def test_a_setting_that_changes_on_the_way_reaches_the_corrections():
+    true = samples()
+    frames = with_slam(frames_of(true), DRIFT, [END])
+    mapper = mapped(frames[:END], true)
+    mapper.configure(mapper.config.changed({"slam.follow": False}))
+    assert "closures" not in mapped(frames[END:], true[END:], mapper=mapper).stats()
 
 
 def test_a_closure_that_is_eased_in():

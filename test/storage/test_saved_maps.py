@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import ROOT, content, fuse
 
-from nopa_ros import Mapper, NopaError, load_config
+from nopa_ros import Mapper, NopaError, SceneGraph2D, load_config
 from nopa_ros.storage.map_file import read_map, write_map
 from nopa_ros.storage.map_folder import MapFolder
 
@@ -34,6 +34,32 @@ def test_save_load_and_continue_equals_never_stopping(samples, tmp_path, preset,
     )
     assert content(resumed.graph()) == content(fuse(samples, {"preset": preset, "seed": 3}).graph())
     assert resumed.frames == len(samples)
+
+
+@pytest.mark.parametrize("in_a_file", [False, True])
+def test_the_names_that_were_looked_for_are_saved(samples, tmp_path, in_a_file):
+    """By default a handle is only a part of something, and so is left out."""
+    (names := tmp_path / "names.txt").write_text("door handle | height: 0.01-3 | length: 0.01-3\n")
+    guesses = [
+        (frame, SceneGraph2D.of(["door handle"] * len(g.labels), g.scores / 2, g.boxes, usual_min_score=0.15))
+        for frame, g in samples[:40]
+    ]
+    mapper = fuse(guesses, {"detector.names": str(names) if in_a_file else "door handle"})
+    mapper.save(tmp_path / "a.nopa")
+    names.unlink()
+    assert mapper.graph().objects and content(Mapper.load(tmp_path / "a.nopa").graph()) == content(mapper.graph())
+
+
+def test_a_map_names_no_file_and_no_model(saved, tmp_path):
+    (secret := tmp_path / "secret.txt").write_text("key: hidden")
+    state = read_map(saved)
+    state.values["settings"] |= {"model": "someone/model", "look.embedder": "someone/model"}
+    write_map(state, tmp_path / "a.nopa")
+    assert "someone" not in str(Mapper.load(tmp_path / "a.nopa").config.flat())
+    state.values["settings"]["detector.names"] = [str(secret)]
+    write_map(state, tmp_path / "a.nopa")
+    with pytest.raises(NopaError, match="not a list of names"):
+        Mapper.load(tmp_path / "a.nopa")
 
 
 def test_a_mapper_replaces_only_its_own_map(saved, tmp_path):

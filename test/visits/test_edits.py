@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from support import content, fuse, labelled, nopa
@@ -6,6 +8,7 @@ from visiting import lap, motion, moved, nearest, resumed
 from nopa_ros import Mapper, NopaError, SceneGraph2D, diff, load_config
 from nopa_ros.cli.main import main
 from nopa_ros.core.files import locked
+from nopa_ros.core.look import Look
 from nopa_ros.simulation.room import Room
 
 
@@ -41,6 +44,42 @@ def test_a_deleted_object_stays_away_though_it_is_taken_out_and_put_back(preset)
     assert not near(fuse(lap(room, frames=40, noisy=False) + samples, mapper=mapper).graph(), plant)
     mapper.edit(restore=[plant.id])
     assert plant.id in mapper.graph().by_id
+
+
+def test_another_thing_may_take_the_place_of_a_deleted_one_that_has_gone():
+    room = Room(1)
+    key, mapper = room.find("plant"), fuse(lap(room, frames=40, noisy=False))
+    plant = room.items.pop(key)
+    mapper.edit(delete=[nearest(mapper.graph(), plant.position).id])
+    fuse(lap(room, 1, frames=40, noisy=False), mapper=mapper)
+    room.items[key] = replace(plant, label="suitcase")
+    (suitcase,) = labelled(fuse(lap(room, 2, frames=40, noisy=False), mapper=mapper).graph(), "suitcase")
+    assert suitcase.box.center[:2] == pytest.approx(plant.position[:2], abs=0.15)
+
+
+def answer_looks(mapper, **answer):
+    mapper.add_looks([Look(request, **answer) for request in mapper.wanted_looks(final=True)], "")
+
+
+def test_a_mask_does_not_undo_a_merge(mapper):
+    kept, absorbed = (labelled(mapper.graph(), label)[0] for label in ("cabinet", "tv"))
+    mapper.edit(merge=[(kept.id, absorbed.id)])
+    before, corner = mapper.graph(), np.pad(np.ones((10, 10), bool), (0, 6))
+    answer_looks(mapper, mask=corner)
+    reshaped = {item.id for item in mapper.graph().objects if item.box != before.by_id[item.id].box}
+    assert reshaped and kept.id not in reshaped
+
+
+@pytest.mark.parametrize("edit", ["delete", "erase_photos"])
+def test_an_erased_photo_is_not_taken_again(mapper, tmp_path, edit):
+    (couch,), photo = labelled(mapper.graph(), "couch"), b"\xff\xd8 the couch"
+    requests = [request for request in mapper.wanted_looks(final=True) if request.object_id == couch.id]
+    mapper.add_looks([Look(requests[0], photo=photo)], "")
+    assert mapper.graph().by_id[couch.id].photo == photo
+    mapper.edit(**{edit: [couch.id]})
+    mapper.add_looks([Look(requests[0], photo=photo)], "")
+    mapper.save(tmp_path / "a.nopa")
+    assert photo not in (tmp_path / "a.nopa").read_bytes()
 
 
 def test_a_deleted_poster_of_a_person_outlasts_the_timeout(laps):

@@ -6,7 +6,7 @@ import pytest
 from support import content, fuse, labelled
 from visiting import lap, motion, moved, nearest, resumed
 
-from nopa_ros import Mapper, NopaError, SceneGraph2D, diff
+from nopa_ros import Mapper, NopaError, SceneGraph2D, diff, load_config
 from nopa_ros.cli.main import main
 from nopa_ros.graph.likeness import Thing, clear_pairs
 from nopa_ros.map.sketch_table import SketchTable
@@ -18,9 +18,9 @@ ORIGINS = {
     "half a metre": motion(shift=(0.3, 0.4, 0)),
     "higher": motion(shift=(0, 0, 0.4)),
     "turned": motion((0, 0, 12)),
-    "far away": motion((0, 0, 140), (60, -20, 0)),
     "another up": motion((80, 10, 40), (1, 2, 0)),
 }
+FAR_AWAY = motion((0, 0, 140), (60, -20, 0))
 
 
 def gaps_m(before, after, new_T_old=None):
@@ -36,6 +36,51 @@ def test_poses_with_another_origin_are_aligned(laps, mapper, tmp_path, name):
     np.testing.assert_allclose(after.saved_T_world @ ORIGINS[name], np.eye(4), atol=0.04)
     assert np.median(gaps_m(mapper.graph(), after.graph())) < 0.04
     assert after.frames == 180 and "aligned by" in after.notes.messages["aligned"]
+
+
+def test_a_far_origin_is_aligned_when_the_user_says_that_it_has_changed(laps, mapper, tmp_path):
+    after = resumed(mapper, moved(laps[1], FAR_AWAY), tmp_path, config=load_config({"map.origin": "changed"}))
+    np.testing.assert_allclose(after.saved_T_world @ FAR_AWAY, np.eye(4), atol=0.04)
+    assert np.median(gaps_m(mapper.graph(), after.graph())) < 0.04
+    after.save(tmp_path / "before.nopa")
+    assert len(list(tmp_path.iterdir())) == 1
+
+
+@pytest.mark.parametrize("place", [FAR_AWAY, motion(shift=(8, 0, 0))], ids=["far away", "next door"])
+def test_a_room_that_looks_just_the_same_elsewhere_is_another_room(laps, mapper, tmp_path, place):
+    after, before = resumed(mapper, moved(laps[1], place), tmp_path), mapper.graph()
+    after.check_origin()
+    assert after.saved_T_world is None and "map.origin=changed" in after.notes.messages["alike"]
+    assert max(gaps_m(before, replace(after.graph(), objects=after.graph().objects[: len(before.objects)]))) == 0
+    assert len(labelled(after.graph(), "couch")) == 2
+
+
+def test_poses_are_believed_when_the_user_says_that_the_origin_is_the_same(mapper, tmp_path):
+    after = resumed(mapper, lap(Room(1)), tmp_path, config=load_config({"map.origin": "same"}))
+    after.check_origin()
+    assert after.saved_T_world is None and after.frames == 180
+
+
+def test_an_alignment_that_was_not_asked_for_keeps_the_earlier_file(laps, mapper, tmp_path):
+    after, path = resumed(mapper, moved(laps[1], ORIGINS["half a metre"]), tmp_path), tmp_path / "before.nopa"
+    earlier = path.read_bytes()
+    after.save(path)
+    after.save(path)
+    assert [file.read_bytes() for file in tmp_path.glob("before.replaced-*.nopa")] == [earlier]
+
+
+def test_rooms_that_were_mapped_before_the_known_one_are_aligned_with_it_and_stay_whole(laps, mapper, tmp_path):
+    error, detour = ORIGINS["half a metre"], []
+    for seed in (1, 2, 3):
+        detour += moved(lap(Room(seed)), motion(shift=(12 * seed, 0, 0)))
+    samples = [(replace(f, stamp_ns=2 * 10**18 + i * 2 * 10**8), g) for i, (f, g) in enumerate(detour + laps[1])]
+    visit = resumed(mapper, moved(samples[: len(detour)], error), tmp_path)
+    elsewhere = {item.id: item.box.center for item in visit.graph().objects if item.box.center[0] > 6}
+    after = fuse(moved(samples[len(detour) :], error), mapper=visit).graph()
+    np.testing.assert_allclose(visit.saved_T_world @ error, np.eye(4), atol=0.04)
+    assert len(elsewhere) > 60 and len(labelled(after, "couch")) == 4
+    for key, centre in elsewhere.items():
+        assert after.by_id[key].box.center == pytest.approx(np.subtract(centre, error[:3, 3]), abs=0.25)
 
 
 def test_a_map_can_follow_the_new_origin_instead(laps, mapper, tmp_path):
@@ -80,7 +125,7 @@ def test_a_table_that_was_moved_with_its_chairs_does_not_move_the_map(mapper, tm
     assert after.saved_T_world is None
 
 
-def test_the_command_refuses_and_writes_nothing(dataset, tmp_path, capsys):
+def test_the_command_refuses_and_sets_its_work_aside(dataset, tmp_path, capsys):
     def run(room, *options):
         scan = dataset / "data" / room
         return main(["run", *map(str, (scan, "--detections", scan / "detections.noisy.jsonl", *options))])
@@ -89,8 +134,10 @@ def test_the_command_refuses_and_writes_nothing(dataset, tmp_path, capsys):
     assert run("room_0", "-o", tmp_path / "a.json", "--save-map", path) == 0
     saved = path.read_bytes()
     assert run("room_1", "-o", tmp_path / "b.json", "--resume", path, "--save-map", path, "--max-frames", 40) == 1
-    assert "do not fit" in capsys.readouterr().err and path.read_bytes() == saved
-    assert sorted(file.name for file in tmp_path.iterdir()) == ["a.json", "a.nopa"]
+    (aside,), message = tmp_path.glob("a.refused-*.nopa"), capsys.readouterr().err
+    assert "do not fit" in message and str(aside) in message and path.read_bytes() == saved
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["a.json", "a.nopa", aside.name]
+    assert Mapper.load(aside).frames == 40 and len(Mapper.load(aside).graph().objects) > 10
 
 
 def test_the_only_thing_of_its_kind_keeps_its_id_and_its_name(mapper, tmp_path):

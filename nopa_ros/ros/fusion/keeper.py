@@ -1,6 +1,6 @@
 """The fusion node's map and its safe keeping: automatic saves, and the save, load and reset services."""
 
-import traceback
+import logging
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
@@ -17,6 +17,8 @@ from nopa_ros.ros.node import NopaNode
 from nopa_ros.storage.id_reserve import IdReserve
 from nopa_ros.storage.map_folder import LATEST, MapFolder, new_run_name
 from nopa_ros.storage.map_saver import MapSaver
+
+log = logging.getLogger("nopa")
 
 
 def answer(action: Callable[[Any], str], request: Any, response: Any) -> Any:
@@ -99,7 +101,7 @@ class MapKeeper:
         except NopaError as error:
             self.error = f"the map is not being saved: {error}"
         except Exception as error:  # Left in the writer's thread, it would show only at exit and stop the last save.
-            self._node.get_logger().error(traceback.format_exc())
+            log.exception("the map could not be saved")
             self.error = f"the map is not being saved: {type(error).__name__}: {error}"
 
     def _save_in_background(self) -> None:

@@ -39,7 +39,8 @@ def test_no_wrong_map_is_kept_and_a_reset_starts_a_new_trial(robot, samples, fee
     feeder.play(wrong[4:])
     wait_for_error(robot, "camera.frame_convention=opengl")
     robot.spin(3)  # An update of the floor must not save the empty map either.
-    assert not robot.graph(0).objects and not list(path.parent.glob("*.nopa"))
+    (aside,) = path.parent.glob("*.nopa")
+    assert not robot.graph(0).objects and aside.name.startswith("a.refused-") and Mapper.load(aside).frames >= 4
     assert robot.call(Trigger, "/nopa/reset").success
     feeder.play(samples[:20])
     assert summary(robot.graph(20)) == summary(fuse(samples[:20]).graph())
