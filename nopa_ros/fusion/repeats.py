@@ -42,7 +42,10 @@ def find_familiar(known: Objects, shot: Shot) -> np.ndarray:
             if _is_earlier(view, shot, _SAME_PLACE_M):
                 last_pass = max(last_pass, view.keyframe)
     for index, row in enumerate(known.rows):
-        if row.first_keyframe <= last_pass:
+        was_there = False  # An object that has been moved has only the views from its new place.
+        for view in known.views[index]:
+            was_there |= 0 < view.keyframe <= last_pass
+        if was_there:
             lately = 0
             for keyframe in row.recent:
                 lately += keyframe > shot.keyframe - RECENT_KEYFRAMES

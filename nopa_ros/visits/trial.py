@@ -29,7 +29,6 @@ _ENOUGH_CONTACT = 100  # Keyframes among trusted objects after which views that 
 _LATEST_VIEWS = 60  # The trial is compared by these sketches and what was seen meanwhile, however long it has been.
 _MAX_TRIALS = 62  # Each takes a bit of a signed 64-bit number.
 _MAX_PAUSE_S = 2.0  # A camera keeps its speed for no longer than this.
-_WALKING_M_S = 1.5
 
 
 def carries_on(builder: MapBuilder, frame: Frame) -> bool:
@@ -41,10 +40,10 @@ def carries_on(builder: MapBuilder, frame: Frame) -> bool:
         return False
     places, stamps_s = own["map_T_camera"][:, :3, 3], (own["stamp_ns"] - frame.stamp_ns) / 1e9
     place, is_straight_after = (scene.map_T_world @ frame.world_T_camera)[:3, 3], -_MAX_PAUSE_S < stamps_s[0] < 0
+    if len(own) == 1:  # One view gives no speed, and too little depth to compare.
+        return bool(is_straight_after)
     off_m = math.dist(place, places[-1])
-    if is_straight_after and len(own) == 1:  # Its speed is not known yet.
-        off_m += _WALKING_M_S * stamps_s[0]
-    elif is_straight_after and stamps_s[0] < stamps_s[1] < 0:
+    if is_straight_after and stamps_s[0] < stamps_s[1] < 0:
         ahead = places[1] + (places[1] - places[0]) * stamps_s[1] / (stamps_s[0] - stamps_s[1])
         off_m = min(off_m, math.dist(place, ahead))
     if off_m > SAME_M:

@@ -52,9 +52,9 @@ def test_another_thing_may_take_the_place_of_a_deleted_one_that_has_gone():
     plant = room.items.pop(key)
     mapper.edit(delete=[nearest(mapper.graph(), plant.position).id])
     fuse(lap(room, 1, frames=40, noisy=False), mapper=mapper)
-    room.items[key] = replace(plant, label="suitcase")
-    (suitcase,) = labelled(fuse(lap(room, 2, frames=40, noisy=False), mapper=mapper).graph(), "suitcase")
-    assert suitcase.box.center[:2] == pytest.approx(plant.position[:2], abs=0.15)
+    room.items[key] = replace(plant, label="lamp")
+    lamp = nearest(fuse(lap(room, 2, frames=40, noisy=False), mapper=mapper).graph(), plant.position)
+    assert lamp.label == "lamp" and lamp.box.center[:2] == pytest.approx(plant.position[:2], abs=0.15)
 
 
 def answer_looks(mapper, **answer):
