@@ -29,6 +29,7 @@ _STRIDE_M, _SPEED_M_S = 0.4, 1.5  # How far a moving object may have gone since 
 _INSIDE_GAIN, _LABEL_GAIN, _HITS_GAIN, _ENOUGH_HITS = 0.5, 0.3, 0.3, 10
 _DELETED_SHARE = 0.1  # A double that was deleted by hand must not starve the real object of its detections.
 _MIN_SUPPORT = 0.06  # A box with less of its own surface in depth would start an object in the wrong place.
+_PLAIN_SUPPORT = 0.5  # With this much, points that lie outside an object's box show a part that it lacks.
 _COVERED = 0.5  # A spare box that lies this much in the outline of a familiar object was judged on the earlier pass.
 _FREE = -1
 
@@ -129,7 +130,8 @@ def _match_in_image(
     for position, index in enumerate(matches):
         if index >= 0:
             taken[index] = True
-            seen.detections[position].repeats = familiar[index]
+            detection, inside = seen.detections[position], _share_inside(seen, position, known.rows[index], _PAD_M)
+            detection.repeats = familiar[index] and (detection.support < _PLAIN_SUPPORT or inside > _MOST)
     pairs, count = np.empty((len(matches), 2), np.int64), 0
     for position, detection in enumerate(seen.detections):
         if matches[position] != NEW:
