@@ -1,4 +1,5 @@
 import copy
+import logging
 import os
 import random
 import signal
@@ -57,6 +58,14 @@ def private_folders(tmp_path_factory):
     )
     own = tmp_path_factory.getbasetemp()
     os.environ["XDG_CACHE_HOME"] = str((own.parent if worker else own) / "cache")
+
+
+@pytest.fixture(autouse=True)
+def quiet_log():
+    """A command that an earlier test ran in this process has taken the log over."""
+    log = logging.getLogger("nopa")
+    log.handlers, log.propagate = [], True
+    log.setLevel(logging.NOTSET)
 
 
 @pytest.fixture(scope="session")

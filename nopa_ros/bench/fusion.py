@@ -9,6 +9,8 @@ from nopa_ros.config import Config, load_config
 from nopa_ros.core.device import one_thread
 from nopa_ros.mapper import Mapper
 
+_LOOP = "plain NumPy loop of the paper"
+
 
 def _one_pass(config: Config, samples: list[Sample]) -> dict[str, float]:
     """The milliseconds of a frame, by method."""
@@ -21,7 +23,7 @@ def _one_pass(config: Config, samples: list[Sample]) -> dict[str, float]:
     }
     plain = PlainFusion(methods["paper preset"].fusion)
     times = {name: fusion_ms(Mapper(settings), samples) for name, settings in methods.items()}
-    return times | {"plain NumPy loop of the paper": fmean(cpu_ms(plain.add, *sample) for sample in samples)}
+    return times | {_LOOP: fmean(cpu_ms(plain.add, *sample) for sample in samples)}
 
 
 @one_thread()
@@ -35,4 +37,5 @@ def measure(config: Config, full: bool) -> Figures:
         "detections a frame": fmean(len(graph.labels) for _, graph in samples),
         "percent keyframes": 100 * fused(config, samples).stats()["keyframes"] / len(samples),
         **{f"{name}, ms a frame": ms for name, ms in (stages | means).items()},
+        "default preset, times faster than the loop": means[_LOOP] / means["default preset"],
     }

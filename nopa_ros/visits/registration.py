@@ -242,9 +242,10 @@ def _certain_shift(stars: _Constellations, old: SceneGraph, new: SceneGraph, cla
     return None
 
 
-def agrees(old: SceneGraph, new: SceneGraph) -> bool:
-    """Whether the two graphs' depth shows enough of the same surfaces, in the same places."""
-    return _clash(old, new, np.eye(4)) < _AGREEING
+def agrees(old: SceneGraph, new: SceneGraph) -> bool | None:
+    """Whether the two graphs' depth shows the same surfaces in the same places; None if they share too few."""
+    clash = _clash(old, new, np.eye(4))
+    return None if np.isnan(clash) else clash < _AGREEING
 
 
 def is_in_view(graph: SceneGraph, sketches: Sketches) -> bool:

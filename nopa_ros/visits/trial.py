@@ -40,10 +40,10 @@ def carries_on(builder: MapBuilder, frame: Frame) -> bool:
         return False
     places, stamps_s = own["map_T_camera"][:, :3, 3], (own["stamp_ns"] - frame.stamp_ns) / 1e9
     place, is_straight_after = (scene.map_T_world @ frame.world_T_camera)[:3, 3], -_MAX_PAUSE_S < stamps_s[0] < 0
-    if len(own) == 1:  # One view gives no speed, and too little depth to compare.
-        return bool(is_straight_after)
     off_m = math.dist(place, places[-1])
-    if is_straight_after and stamps_s[0] < stamps_s[1] < 0:
+    if is_straight_after and len(own) == 1:  # One view gives no speed.
+        off_m = 0.0
+    elif is_straight_after and stamps_s[0] < stamps_s[1] < 0:
         ahead = places[1] + (places[1] - places[0]) * stamps_s[1] / (stamps_s[0] - stamps_s[1])
         off_m = min(off_m, math.dist(place, ahead))
     if off_m > SAME_M:
@@ -51,7 +51,8 @@ def carries_on(builder: MapBuilder, frame: Frame) -> bool:
     bounds, image = sketch(frame.depth_m, frame.depth_camera, fusion.min_depth_m, fusion.max_depth_m)
     seen, view = scene.seen(), Sketches(frame.world_T_camera[None], np.array([bounds]), [image])
     up = tuple(scene.up.tolist())
-    return agrees(SceneGraph("", [], [], up=up, sketches=seen), SceneGraph("", [], [], up=up, sketches=view))
+    verdict = agrees(SceneGraph("", [], [], up=up, sketches=seen), SceneGraph("", [], [], up=up, sketches=view))
+    return bool(is_straight_after) if verdict is None else verdict
 
 
 class Trial:

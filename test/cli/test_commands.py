@@ -156,9 +156,9 @@ def test_the_benchmark_reports_stages_and_the_ratio(capsys):
     figures = json.loads(capsys.readouterr().out)["fusion"]
     assert (
         figures["default preset, times faster than the loop"]
-        == figures["plain NumPy loop of the paper, ms"] / figures["default preset, ms a frame"]
+        == figures["plain NumPy loop of the paper, ms a frame"] / figures["default preset, ms a frame"]
     )
-    assert figures["association, MMD, ms"] > 0
+    assert figures["association, MMD, ms a frame"] > 0
 
 
 def test_every_public_name_loads():

@@ -116,10 +116,11 @@ def test_a_killed_node_takes_up_its_own_save_and_a_new_run_leaves_it_alone(robot
     feeder.play(samples[:10])
     robot.until(lambda: path.exists() and Mapper.load(path).frames == 10)
     node.stop(signal.SIGKILL)
+    noted = int(path.with_name(".mine.ids").read_text().split()[0])
     node = robot.run("fusion_node", settings)
     feeder.play(samples[10:20])
     expected = fuse(samples[:10])
-    expected.map.next_id = min(item.id for item in robot.graph(20).objects if item.id >= expected.map.next_id)
+    expected.map.next_id = noted
     assert summary(robot.graph(20)) == summary(fuse(samples[10:20], mapper=expected).graph()) and node.stop() == 0
 
     saved, node = path.read_bytes(), robot.run("fusion_node", {"map.resume": "latest"})
@@ -208,7 +209,8 @@ def test_a_full_disk_is_reported_and_fusion_goes_on(robot, samples):
     feeder.play(samples[:5])
     robot.until(lambda: "the map is not being saved" in robot.status("fusion")["message"])
     feeder.play(samples[5:10])
-    assert robot.graph(10).objects and node.stop() == 1 and not list((robot.folder / "maps").iterdir())
+    assert robot.graph(10).objects and node.stop() == 1
+    assert [path.suffix for path in (robot.folder / "maps").iterdir()] == [".ids"]
 
 
 def test_bad_frames_rewinds_and_live_settings(robot, samples):

@@ -25,7 +25,7 @@ def saved(samples, tmp_path_factory):
 
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
-@pytest.mark.parametrize("stop", [0, 1, 57])
+@pytest.mark.parametrize("stop", [0, 1, 20, 57])
 def test_save_load_and_continue_equals_never_stopping(samples, tmp_path, preset, stop):
     fuse(samples[:stop], {"preset": preset, "seed": 3}).save(tmp_path / "a.nopa")
     resumed = fuse(
