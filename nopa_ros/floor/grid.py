@@ -33,6 +33,7 @@ _WALL_GAP_M = 0.25  # Readings along a far wall are sparse. No doorway is this n
 _UNSEEN_M = 0.5  # An unseen strip that is narrower than this belongs to the room round it.
 _ISLAND_M = 1.5  # What is shorter, with room all round it, parts no rooms.
 _SMALL_M = 1.3  # Depth may miss all of a thing that is shorter, such as a black chair.
+_BOX_ERROR_M = 0.05  # Such a thing is known by its box alone, whose sides are off by about this much.
 
 
 class Grid(NamedTuple):
@@ -149,7 +150,8 @@ def from_depth(
     steps = _steps(cells, heights_m, unseen_m, max_step_m) & (floor | (unseen_m <= _HIDDEN_M))
     small = 2 * boxes["half_size"][:, :2].max(1) < _SMALL_M
     # The box of a large thing is often loose, and depth does not miss all of one.
-    hidden = _under(plan, boxes[small], robot_height_m) & ~way | _under(plan, boxes[~small], robot_height_m) & ~floor
+    beside_small = cv2.dilate(_under(plan, boxes[small], robot_height_m).view(np.uint8), disc(_BOX_ERROR_M, CELL_M)) > 0
+    hidden = beside_small & ~way | _under(plan, boxes[~small], robot_height_m) & ~floor
     walls = _closed(_walls(cells["solid"] * (solid | ~floor), clear), _WALL_GAP_M, CELL_M) & ~(way & ~solid)
     walls, inside = _parted(floor | solid | (clear > 0), walls, CELL_M)
     plan.cells[floor], plan.cells[solid | hidden | walls | rim | steps] = FREE, OCCUPIED
