@@ -169,7 +169,9 @@ def test_two_720p_cameras_under_a_namespace_feed_one_map(robot):
     robot.launch("nopa.launch.py", driver.settings | settings)
 
     def answered(name):
-        return int({v.key: v.value for v in robot.health[name].values}["answered"]) if name in robot.health else 0
+        """A node that is still starting reports no counts."""
+        values = robot.health[name].values if name in robot.health else ()
+        return next((int(item.value) for item in values if item.key == "answered"), 0)
 
     driver.until(lambda: min(answered("/r2/nopa/sync_1"), answered("/r2/nopa/sync_2")) > 10 and fused(graphs) > 20)
     (crate,) = graphs[-1].objects
