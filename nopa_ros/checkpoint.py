@@ -55,7 +55,7 @@ def state_of_part(builder: MapBuilder, scope: Scope, frames: int) -> MapState:
     values, arrays = export_state(scene, scene.slots_on(scope))
     values |= _run_values(builder) | RoomBook().export({}) | {"frames": frames, "departed": []}
     arrays |= scene.sketches.regrouped(keyframes, np.zeros(len(keyframes))).export()
-    return MapState(values, arrays | builder.corrector.arrays(keyframes["number"]))
+    return MapState(values, arrays | builder.corrector.arrays(builder.corrector.keyframes_on(scope)))
 
 
 def saved_config(state: MapState) -> Config:

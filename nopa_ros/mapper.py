@@ -1,5 +1,6 @@
 """Frames and their 2D scene graphs in, a scene graph out. The fusion node and `nopa run` are both shells round this."""
 
+from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
@@ -89,11 +90,17 @@ class Mapper(MapBuilder):
         return state
 
     def save(self, path: Path | str) -> None:
-        """Another map that is in the file is kept beside it, as is this one from before an alignment."""
+        """Another map that is in the file is kept beside it, as is this one from before an alignment.
+
+        The file is what a visit would leave if it ended now, and so a visit that does not fit raises NopaError.
+        """
+        ended = self
         if self.visit and self.visit.trial:
             self.visit.aside_beside = Path(path)
-            self.visit.conclude()
-        self.saver.save(self.state(), Path(path))
+            if not self.visit.is_certain():  # More frames may come, and their verdict must not be forestalled.
+                ended = deepcopy(self)
+            ended.check_origin()
+        self.saver.save(ended.state(), Path(path))
 
     @staticmethod
     def load(

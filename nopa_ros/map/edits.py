@@ -65,7 +65,8 @@ def _merge(objects: Objects, kept: int, absorbed: int) -> bool:
     return True
 
 
-def _check(scene: SceneMap, edit: Edit, published: set[int], deleted: set[int]) -> None:
+def _check(scene: SceneMap, edit: Edit, published: Mapping[int, int], deleted: set[int]) -> None:
+    """`published` are slots by id."""
     merged = [key for group in edit.merge for key in group]
     for key in (*edit.delete, *edit.rename, *merged, *(set(edit.erase_photos) - deleted)):
         if key in deleted:
@@ -84,6 +85,14 @@ def _check(scene: SceneMap, edit: Edit, published: set[int], deleted: set[int]) 
         raise NopaError("a merge takes at least two ids")
     if twice := [key for key, count in Counter(merged).items() if count > 1]:
         raise NopaError(f"object {twice[0]} is named twice for merging; give all parts of an object in one list")
+    for first, *others in edit.merge:
+        # Work on trial may yet move or leave the map, and a merged box would keep its error for good.
+        trials = scene.objects.rows["trials"]
+        if apart := [key for key in others if trials[published[key]] != trials[published[first]]]:
+            raise NopaError(
+                f"objects {first} and {apart[0]} were mapped from poses that are not yet known to agree; "
+                "move on among the known objects, and merge them then if they are still two"
+            )
     if both := set(edit.delete) & {*edit.rename, *merged}:
         raise NopaError(f"object {min(both)} cannot be deleted and also be renamed or merged")
     for name in (*edit.rename.values(), *edit.rename_rooms.values()):
@@ -98,7 +107,7 @@ def change_for_edit(scene: SceneMap, edit: Edit, published: np.ndarray) -> MapCh
         dict(zip(table.rows["id"][slots].tolist(), slots.tolist(), strict=True))
         for slots in (published, np.flatnonzero(table.rows["deleted"]))
     )
-    _check(scene, edit, set(slot_of), set(hidden))
+    _check(scene, edit, slot_of, set(hidden))
     heir_of = {key: group[0] for group in edit.merge for key in group[1:]}
     corrected = [*edit.delete, *edit.rename, *edit.restore, *heir_of, *heir_of.values()]
     ids = list(dict.fromkeys([*corrected, *edit.erase_photos]))

@@ -1,7 +1,7 @@
 """What keeps later changes from undoing a correction by hand. `SceneMap.apply` puts every change through it.
 
 A deleted object stays as a hidden row, which goes on taking its detections. Once its place has been seen empty it is
-`vacated`, and hides only things of its own kind. A merged object keeps the shape that the merge gave it.
+`vacated`, and hides only things that are called as it was. A merged object keeps the shape that the merge gave it.
 """
 
 import numpy as np
@@ -39,9 +39,12 @@ def intruders(table: ObjectTable, objects: Objects, kinds: np.ndarray) -> list[i
     gaps_m = np.linalg.norm(table.rows["centre"][edited, None] - rows["centre"], axis=2).min(1, initial=np.inf)
     for slot in edited[gaps_m < table.radii_m(edited) + 2 * _PAD_M]:
         row, votes = table.rows[slot], table.arrays["votes"][slot]
-        labels = row["label"] if row["vacated"] else votes["label"][votes["weight"] > 0]
+        labels = votes["label"][votes["weight"] > 0]
+        is_alike = np.isin(kinds[rows["label"]], kinds[labels])
+        if row["vacated"]:
+            is_alike = np.isin(rows["label"], labels) & (kinds[rows["label"]] == kinds[row["label"]])
         inside = holds(row, rows["centre"], _PAD_M)
         newcomers = (rows["first_keyframe"] > row["edited_at"]) & (rows["edited_at"] == 0)
         is_here = rows["trials"] == row["trials"]
-        found += objects.slots[inside & newcomers & is_here & np.isin(kinds[rows["label"]], kinds[labels])].tolist()
+        found += objects.slots[inside & newcomers & is_here & is_alike].tolist()
     return found

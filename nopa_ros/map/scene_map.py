@@ -100,6 +100,10 @@ class SceneMap:
         none = np.zeros(len(self.keyframes.rows), np.int64)
         return sum((scope.bit * self.keyframes_on(scope) for scope in self.trials), none)
 
+    def keyframes_under(self, trials: int) -> np.ndarray:
+        """The rows of the keyframes that are under just these trials. The poses of others may have another origin."""
+        return self.keyframes.rows[self.trials_by_keyframe() == trials] if self.trials else self.keyframes.rows
+
     def slot_of(self, object_id: int) -> int | None:
         """Of the object with this id, or of the one that took it in."""
         for _ in self.merged:
@@ -119,9 +123,7 @@ class SceneMap:
         trials = 0
         if change.keyframe is not None:
             if self.keyframes.full:
-                lists = self.objects.arrays["particles"], self.objects.arrays["views"]
-                in_use = [items["keyframe"].ravel() for items in lists]
-                self.keyframes.keep_only(np.concatenate([*in_use, self.sketches.keyframes]))
+                self.keyframes.keep_only(self._keyframes_in_use())
             self.keyframes.append(change.keyframe)
             if self.trials and change.objects is not None:
                 change.objects.rows["trials"] = trials = self.trials_of(change.keyframe.camera)
@@ -174,6 +176,12 @@ class SceneMap:
         if change.refused:
             self._refuse(change.refused)
 
+    def _keyframes_in_use(self) -> np.ndarray:
+        """The numbers of those that something would have to move with, even an object that is lost."""
+        lists = [self.objects.arrays["particles"], self.objects.arrays["views"]]
+        lists += [items for lost in self.lost for items in (lost.item.particles, lost.item.views)]
+        return np.concatenate([self.sketches.keyframes, *(items["keyframe"].ravel() for items in lists)])
+
     def _protect_edits(self, change: MapChange, objects: Objects) -> None:
         """Take out of a change what would undo a correction by hand."""
         keep_shapes(self.objects, objects)
@@ -211,11 +219,16 @@ class SceneMap:
         for slot in self.slots_on(scope).tolist():
             self._retire(slot, None)
         self.lost[:] = [lost for lost in self.lost if not lost.item.rows["trials"][0] & scope.bit]
-        keyframes, is_refused = self.keyframes.rows, self.keyframes_on(scope)
-        numbers = keyframes["number"][is_refused]
-        self.departed = {key: gone for key, gone in self.departed.items() if gone.last_keyframe not in numbers}
-        self.keyframes.restore(keyframes[~is_refused])
-        self.keyframes.count = max(self.keyframes.count, scope.since - 1)
+        self.keyframes.restore(self.keyframes.rows[~self.keyframes_on(scope)])
+        count = self.keyframes.count = max(self.keyframes.count, scope.since - 1)
+        # The numbers of the keyframes after that one are given out again, so nothing may go on counting from them.
+        kept = self.keyframes.rows["number"]
+        self.departed = {
+            key: gone
+            for key, gone in self.departed.items()
+            if gone.last_keyframe < scope.since or gone.last_keyframe in kept
+        }
+        np.minimum(self.objects.rows["edited_at"], max(count, 1), out=self.objects.rows["edited_at"])
         self.sketches = self.sketches.regrouped(self.keyframes.rows, self.trials_by_keyframe())
 
     def _retire(self, slot: int, heir_id: int | None) -> None:

@@ -13,6 +13,7 @@ from nopa_ros.core.tally import Tally
 from nopa_ros.fusion.sketching import sketch
 from nopa_ros.map.scene_map import SceneMap
 from nopa_ros.map.trail import Trail
+from nopa_ros.map.trials import Scope
 from nopa_ros.slam.explain import Revision
 from nopa_ros.slam.mover import Mover
 from nopa_ros.slam.stations import FIXED, STATION, Course, Stations, make_station
@@ -62,6 +63,14 @@ class Corrector:
             else:  # The poses stand in for the odometry.
                 own = stations["track"] == track.number
                 stations["odom_T_camera"][own] = new_T_old @ stations["odom_T_camera"][own]
+
+    def keyframes_on(self, scope: Scope) -> np.ndarray:
+        """The numbers of a trial's keyframes, with those that the map has thinned out but that are still known here."""
+        scene, stations = self._scene, self._stations.rows
+        if scope.camera is None:
+            return np.arange(scope.since, scene.keyframes.count + 1)
+        of_stations = stations["keyframe"][scope.covers(stations["keyframe"], stations["camera"])]
+        return np.union1d(scene.keyframes.rows["number"][scene.keyframes_on(scope)], of_stations)
 
     def forget(self, keyframes: np.ndarray) -> None:
         """The keyframes with these numbers have left the map."""

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -111,6 +112,10 @@ class Trial:
         latest, fresh = (sketches.subset(np.flatnonzero(numbers >= n).tolist()) for n in (since, self._compared + 1))
         return SceneGraph("", objects, [], up=tuple(scene.up.tolist()), sketches=latest), fresh
 
+    def verdict_now(self) -> str:
+        """What `compare` would find. This changes nothing."""
+        return register(self._trusted(), self._latest_work()[0]).verdict
+
     def compare(self) -> Registration:
         """A clash stands until later views of the trusted objects settle it."""
         count, compared = self._scene.keyframes.count, self._compared
@@ -144,22 +149,28 @@ class Trial:
         builder.corrector.move_poses(self._scope.since, new_T_old)
         builder.world_T_poses = new_T_old @ builder.world_T_poses
 
+    def _seen_to_be_gone(self) -> list[int]:
+        """The ids of the trusted objects, those that were deleted included, whose places it has seen empty."""
+        scene, trusted = self._scene, self._trusted()
+        deleted = np.flatnonzero(scene.objects.under(0) & scene.objects.rows["deleted"])
+        objects = [*trusted.objects, *(item for item, _ in (describe(scene, deleted) if len(deleted) else ()))]
+        views, _ = self._sketches(scene.trials_by_keyframe() == self._scope.bit)
+        return [item.id for item in compress(objects, have_left(replace(trusted, objects=objects), views))]
+
     def accept(self) -> None:
         """Its objects join their doubles, and what it has seen to be gone leaves the map."""
-        scene, corrector = self._scene, self._builder.corrector
-        slots, is_own = scene.slots_on(self._scope), scene.keyframes_on(self._scope)
-        trusted = self._trusted()
-        views, _ = self._sketches(is_own & (scene.trials_by_keyframe() == self._scope.bit))
-        gone = [item.id for item, left in zip(trusted.objects, have_left(trusted, views), strict=True) if left]
+        scene, table, corrector = self._scene, self._scene.objects, self._builder.corrector
+        gone, slots = self._seen_to_be_gone(), scene.slots_on(self._scope)
         scene.apply(MapChange(accepted=self._scope))
         corrector.mover.meet(slots)
         corrector.finish()
-        rows = scene.objects.rows
-        is_gone = scene.objects.alive & np.isin(rows["id"], gone) & (rows["last_keyframe"] < self._scope.since)
-        objects = scene.objects.take(np.flatnonzero(is_gone))
+        is_gone = table.alive & np.isin(table.rows["id"], gone) & (table.rows["last_keyframe"] < self._scope.since)
+        objects = table.take(np.flatnonzero(is_gone))
         objects.rows["seen_through"] = 1
         departed = departures(scene, objects, np.arange(len(objects.slots)))
-        scene.apply(MapChange(removed=objects.slots.tolist(), departed=departed))
+        scene.apply(MapChange(objects=objects, removed=objects.slots.tolist(), departed=departed))
+        # Written again, its objects are held against the corrections by hand, from which the trial kept them apart.
+        scene.apply(MapChange(objects=table.take(slots[table.alive[slots]])))
         recognise_moved(scene, self._builder.config.fusion)
 
     def set_aside(self, path: Path) -> str:
@@ -170,7 +181,7 @@ class Trial:
             outcome = f"What was mapped meanwhile is set aside as {path}"
         except NopaError as error:
             outcome = f"What was mapped meanwhile could not be set aside: {error}"
-        numbers = scene.keyframes.rows["number"][scene.keyframes_on(self._scope)]
+        numbers = builder.corrector.keyframes_on(self._scope)
         scene.apply(MapChange(refused=self._scope, bearings=Bearings() if self._may_tilt_map else None))
         builder.corrector.forget(numbers)
         builder.frames -= self.frames

@@ -111,6 +111,11 @@ class Visit:
         if trial.is_due or self._patience <= 0:
             self._judge(trial, is_final=self._patience <= 0)
 
+    def is_certain(self) -> bool:
+        """Whether the frames so far show where the poses' origin is, so that no later ones are needed."""
+        certain = ("same", "shifted", "alike") if self.has_other_origin else ("same", "shifted")
+        return not self.trial or self.trial.verdict_now() in certain
+
     def conclude(self) -> None:
         """No more frames may come. Raises Contradiction if the visit is refused."""
         if self.trial:

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from support import content, fuse, labelled, nopa
@@ -10,6 +8,7 @@ from nopa_ros.cli.main import main
 from nopa_ros.core.files import locked
 from nopa_ros.core.look import Look
 from nopa_ros.simulation.room import Room
+from nopa_ros.visits.trial import Trial
 
 
 def near(graph, item, within_m=0.3):
@@ -46,15 +45,26 @@ def test_a_deleted_object_stays_away_though_it_is_taken_out_and_put_back(preset)
     assert plant.id in mapper.graph().by_id
 
 
-def test_another_thing_may_take_the_place_of_a_deleted_one_that_has_gone():
+@pytest.mark.parametrize("on_trial", [False, True], ids=["in one run", "in visits that are on trial throughout"])
+@pytest.mark.parametrize(("label", "is_shown"), [("suitcase", True), ("crate", True), ("box", False)])
+def test_only_another_thing_may_take_the_place_of_a_deleted_one_that_has_gone(on_trial, label, is_shown):
     room = Room(1)
-    key, mapper = room.find("plant"), fuse(lap(room, frames=40, noisy=False))
-    plant = room.items.pop(key)
-    mapper.edit(delete=[nearest(mapper.graph(), plant.position).id])
-    fuse(lap(room, 1, frames=40, noisy=False), mapper=mapper)
-    room.items[key] = replace(plant, label="lamp")
-    lamp = nearest(fuse(lap(room, 2, frames=40, noisy=False), mapper=mapper).graph(), plant.position)
-    assert lamp.label == "lamp" and lamp.box.center[:2] == pytest.approx(plant.position[:2], abs=0.15)
+    key, mapper = room.find("bin"), Mapper()
+
+    def visit(number, name):
+        """A lap in which the bin has this name. Returns the objects that have it afterwards."""
+        trial = on_trial and number and Trial(mapper)
+        fuse(relabelled(lap(room, number, frames=40, noisy=False), "bin", name), mapper=mapper)
+        if trial:
+            trial.accept()
+        return labelled(mapper.graph(), name)
+
+    (box,) = visit(0, "box")
+    mapper.edit(delete=[box.id])
+    item = room.items.pop(key)
+    visit(1, "box")
+    room.items[key] = item
+    assert len(visit(2, label)) == is_shown
 
 
 def answer_looks(mapper, **answer):
@@ -119,6 +129,23 @@ def test_an_edit_outlasts_the_alignment_of_a_second_visit(laps, mapper, tmp_path
     mapper.edit(rename={couch.id: "divan"})
     assert fuse(samples[2:], mapper=mapper).graph().by_id[couch.id].label == "divan"
     assert mapper.saved_T_world is not None
+
+
+def test_work_on_trial_is_not_merged_with_the_saved_map_by_hand(laps, mapper, tmp_path):
+    saved = mapper.graph().by_id
+    visit = resumed(mapper, moved(laps[1][:6], motion(shift=(1, 0, 0))), tmp_path)
+    with pytest.raises(NopaError, match="not yet known to agree"):
+        visit.edit(merge=[(min(saved), max(visit.graph().by_id.keys() - saved.keys()))])
+
+
+def test_a_deletion_during_a_refused_visit_holds_from_the_next_keyframe_on(laps, mapper, tmp_path):
+    (couch,), changed = labelled(mapper.graph(), "couch"), load_config({"map.origin": "changed"})
+    visit = resumed(mapper, moved(lap(Room(1), frames=20), motion(shift=(12, 0, 0))), tmp_path, config=changed)
+    visit.edit(delete=[couch.id])
+    with pytest.raises(NopaError, match="do not fit"):
+        visit.check_origin()
+    assert couch.id not in visit.graph().by_id
+    assert visit.map.objects.rows["edited_at"].max() == mapper.map.keyframes.count
 
 
 def test_a_bad_edit_changes_nothing(mapper):

@@ -38,6 +38,12 @@ def test_poses_with_another_origin_are_aligned(laps, mapper, tmp_path, name):
     assert after.frames == 180 and "aligned by" in after.notes.messages["aligned"]
 
 
+def test_a_visit_on_trial_stands_its_objects_on_its_own_floor(mapper, tmp_path):
+    visit = resumed(mapper, moved(lap(Room(1), frames=40), motion(shift=(12, 0, 0.6))), tmp_path)
+    boxes = [item.box for item in visit.graph().objects if item.box.center[0] > 6]
+    assert min(box.center[2] - box.size[2] / 2 for box in boxes) == pytest.approx(0.6, abs=0.1)
+
+
 def test_a_far_origin_is_aligned_when_the_user_says_that_it_has_changed(laps, mapper, tmp_path):
     after = resumed(mapper, moved(laps[1], FAR_AWAY), tmp_path, config=load_config({"map.origin": "changed"}))
     np.testing.assert_allclose(after.saved_T_world @ FAR_AWAY, np.eye(4), atol=0.04)
@@ -83,6 +89,55 @@ def test_rooms_that_were_mapped_before_the_known_one_are_aligned_with_it_and_sta
         assert after.by_id[key].box.center == pytest.approx(np.subtract(centre, error[:3, 3]), abs=0.25)
 
 
+def test_saves_during_a_visit_do_not_forestall_its_verdict(laps, mapper, tmp_path):
+    error, path = ORIGINS["half a metre"], tmp_path / "a.nopa"
+    detour, known = moved(lap(Room(1), frames=40), error @ motion(shift=(12, 0, 0))), moved(laps[1], error)
+    unsaved, visit = resumed(mapper, detour + known, tmp_path), resumed(mapper, detour, tmp_path)
+    visit.save(path)
+    assert Mapper.load(path).graph().by_id.keys() == visit.graph().by_id.keys() > mapper.graph().by_id.keys()
+    with pytest.raises(NopaError, match="do not fit"):
+        fuse(known[:4], mapper=visit).save(path)
+    (aside,) = tmp_path.glob("a.refused-*.nopa")
+    assert Mapper.load(aside).frames == 44
+    assert content(fuse(known[4:], mapper=visit).graph())["objects"] == content(unsaved.graph())["objects"]
+
+
+@pytest.fixture
+def thinning(monkeypatch):
+    """Keyframes are thinned out after a few dozen, as they are in any long run."""
+    monkeypatch.setattr("nopa_ros.map.keyframes._FIRST_CAPACITY", 16)
+    monkeypatch.setattr("nopa_ros.map.keyframes._ALWAYS_KEPT", 4)
+
+
+def long_detour(error):
+    """Laps of another room, which is cleared after the first."""
+    room = Room(1)
+    samples = lap(room, frames=40, noisy=False)
+    room.items.clear()
+    samples = moved(samples + 4 * lap(room, frames=40, noisy=False), error @ motion(shift=(12, 0, 0)))
+    return [(replace(f, stamp_ns=2 * 10**18 + i * 2 * 10**8), g) for i, (f, g) in enumerate(samples)]
+
+
+def test_an_alignment_brings_back_nothing_that_a_long_visit_saw_leave(laps, mapper, tmp_path, thinning):
+    error = ORIGINS["half a metre"]
+    visit = resumed(mapper, long_detour(error), tmp_path)
+    left, makers = visit.graph().by_id, [lost.item.particles["keyframe"] for lost in visit.map.lost]
+    assert makers and np.isin(makers, visit.map.keyframes.rows["number"]).all()
+    after = fuse(moved(laps[1], error), mapper=visit).graph()
+    assert visit.saved_T_world is not None
+    assert not [item.label for item in after.objects if item.box.center[0] > 6 and item.id not in left]
+
+
+def test_a_long_visit_that_is_refused_takes_all_of_its_path_along(mapper, tmp_path, thinning):
+    visit = resumed(mapper, long_detour(np.eye(4)), tmp_path, config=load_config({"map.origin": "changed"}))
+    path, before = visit.graph().camera_path, mapper.graph().camera_path
+    with pytest.raises(NopaError, match="do not fit"):
+        visit.check_origin()
+    (aside,) = tmp_path.glob("before.refused-*.nopa")
+    np.testing.assert_array_equal(visit.graph().camera_path, before)
+    np.testing.assert_array_equal(Mapper.load(aside).graph().camera_path, path[len(before) :])
+
+
 def test_a_map_can_follow_the_new_origin_instead(laps, mapper, tmp_path):
     world = ORIGINS["turned"] @ ORIGINS["half a metre"]
     after = resumed(mapper, moved(laps[1], world), tmp_path, follow_world=True).graph()
@@ -106,6 +161,8 @@ def test_another_room_is_refused_in_this_one_s_place_and_welcome_beside_it(mappe
     visit = Mapper.load(tmp_path / "a.nopa")
     with pytest.raises(NopaError, match=r"do not fit .*a\.nopa"):
         fuse(other, mapper=visit).save(tmp_path / "a.nopa")
+    with pytest.raises(NopaError, match="do not fit"):
+        visit.check_origin()
     with pytest.raises(NopaError, match="do not fit"):
         visit.add(*other[0])
     assert content(visit.graph()) == before == content(Mapper.load(tmp_path / "a.nopa").graph())

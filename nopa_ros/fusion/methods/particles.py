@@ -109,7 +109,7 @@ class ParticleMethod:
         if (novelty := self._parts.judge_frame(scene.keyframes, camera, frame.stamp_ns, map_T_camera)) is None:
             return None
         shot = make_shot(frame, map_T_camera, novelty, self._config)
-        level_z, level_m2, floor_z = find_floor(shot, scene.keyframes.rows)
+        level_z, level_m2, floor_z = find_floor(shot, scene.keyframes_under(scene.trials_of(camera)))
         keyframe = Keyframe(shot.keyframe, shot.viewpoint, camera, shot.stamp_ns, map_T_camera, level_z, level_m2)
         return shot._replace(floor_z=floor_z), keyframe
 
