@@ -113,7 +113,8 @@ def long_detour(error):
     """Laps of another room, which is cleared after the first."""
     room = Room(1)
     samples = lap(room, frames=40, noisy=False)
-    room.items.clear()
+    detected = {label for _, graph in samples for label in graph.labels}
+    room.items = {key: item for key, item in room.items.items() if item.label not in detected}
     samples = moved(samples + 4 * lap(room, frames=40, noisy=False), error @ motion(shift=(12, 0, 0)))
     return [(replace(f, stamp_ns=2 * 10**18 + i * 2 * 10**8), g) for i, (f, g) in enumerate(samples)]
 
