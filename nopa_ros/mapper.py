@@ -1,6 +1,5 @@
 """Frames and their 2D scene graphs in, a scene graph out. The fusion node and `nopa run` are both shells round this."""
 
-from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
@@ -92,15 +91,11 @@ class Mapper(MapBuilder):
     def save(self, path: Path | str) -> None:
         """Another map that is in the file is kept beside it, as is this one from before an alignment.
 
-        The file is what a visit would leave if it ended now, and so a visit that does not fit raises NopaError.
+        A visit that is still on trial is saved as it is published. One that does not fit so far raises NopaError.
         """
-        ended = self
-        if self.visit and self.visit.trial:
-            self.visit.aside_beside = Path(path)
-            if not self.visit.is_certain():  # More frames may come, and their verdict must not be forestalled.
-                ended = deepcopy(self)
-            ended.check_origin()
-        self.saver.save(ended.state(), Path(path))
+        if self.visit:
+            self.visit.check_before_save(Path(path))
+        self.saver.save(self.state(), Path(path))
 
     @staticmethod
     def load(

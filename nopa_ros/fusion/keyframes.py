@@ -12,6 +12,7 @@ _PERIOD_NS = 190_000_000  # The time between keyframes at one viewpoint, just un
 # A slow detector gets fewer views of each object, so each view must count for more. A keyframe that is more than
 # this many viewpoints from the last one gains weight in proportion, up to the default of fusion.min_sightings.
 _USUAL_STEPS, _MAX_WEIGHT = 1.5, 3.0
+_TOP_SPEED_M_S = 5.0  # A pose that gets somewhere faster has jumped. It has skipped no viewpoints, and may be wrong.
 
 
 class Novelty(NamedTuple):
@@ -33,7 +34,9 @@ def by_viewpoint(keyframes: KeyframeTable, camera: int, stamp_ns: int, map_T_cam
         return Novelty(number, number, 1.0)
     last, arrival = keyframes.latest[camera]
     if _steps_between(arrival.map_T_camera, map_T_camera) >= 1:
-        steps = _steps_between(last.map_T_camera, map_T_camera)
+        shift_m, _ = motion_between(last.map_T_camera, map_T_camera)
+        is_jump = shift_m > _TOP_SPEED_M_S * abs(stamp_ns - last.stamp_ns) / 1e9
+        steps = 1.0 if is_jump else _steps_between(last.map_T_camera, map_T_camera)
         return Novelty(number, number, min(max(steps / _USUAL_STEPS, 1.0), _MAX_WEIGHT))
     if abs(stamp_ns - last.stamp_ns) < _PERIOD_NS:
         return None

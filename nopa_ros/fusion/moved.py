@@ -24,7 +24,8 @@ def departures(scene: SceneMap, objects: Objects, lost: np.ndarray) -> list[Depa
             labels = terms[row["label"]].name, terms[row["name"] - 1].name if row["name"] else ""
             seen = int(row["first_seen_ns"]), int(row["last_keyframe"])
             looks = [] if embedding is None else embedding.tolist()
-            found.append(Departure(int(row["id"]), *labels, (2 * row["half_size"]).tolist(), *seen, looks))
+            size_m = (2 * row["half_size"]).tolist()
+            found.append(Departure(int(row["id"]), *labels, size_m, *seen, looks, bool(row["no_photo"])))
     return found
 
 
@@ -56,6 +57,7 @@ def recognise_moved(scene: SceneMap, config: FusionConfig) -> None:
             row = objects.rows[0]
             change = MapChange(objects=objects, renumbered=[(int(row["id"]), old.id)])
             row["id"], row["first_seen_ns"] = old.id, old.first_seen_ns
+            row["no_photo"] |= old.no_photo
             if old.name:
                 row["name"], row["edited_at"] = scene.labels.numbers([old.name])[0] + 1, scene.keyframes.count
             scene.apply(change)

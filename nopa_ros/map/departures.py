@@ -13,10 +13,12 @@ class Departure(NamedTuple):
     first_seen_ns: int
     last_keyframe: int
     embedding: list[float]  #: empty if it had none
+    no_photo: bool  #: its photo was erased by hand
 
     @staticmethod
     def restore(values: list[Any]) -> "Departure":
         """Raises TypeError or ValueError for values that were not a departure's."""
-        key, label, name, (x, y, z), first_seen_ns, last_keyframe, embedding = values
+        key, label, name, (x, y, z), first_seen_ns, last_keyframe, embedding, no_photo = values
         size_m, embedding = [float(x), float(y), float(z)], list(map(float, embedding))
-        return Departure(int(key), str(label), str(name), size_m, int(first_seen_ns), int(last_keyframe), embedding)
+        seen = int(first_seen_ns), int(last_keyframe)
+        return Departure(int(key), str(label), str(name), size_m, *seen, embedding, bool(no_photo))

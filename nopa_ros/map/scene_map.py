@@ -162,7 +162,7 @@ class SceneMap:
             del self.departed[heir_id]
             self.lost[:] = [lost for lost in self.lost if lost.item.rows["id"][0] != heir_id]
             self._retire_id(retired_id, heir_id)
-        if change.objects is not None and (change.glances or change.joined or change.sets_shapes):
+        if change.objects is not None and (change.glances or change.joined or change.renumbered or change.sets_shapes):
             self.erase_photos(change.objects.rows)
         if change.sketch is not None:
             self.sketches.add(change.sketch, trials)

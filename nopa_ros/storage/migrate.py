@@ -101,7 +101,8 @@ def _from_version_2(values: Values, arrays: Arrays) -> tuple[Values, Arrays]:
     published = orjson.loads(arrays["graph"].tobytes())["objects"] if "graph" in arrays else []
     unset = np.zeros(len(arrays["slots"]), bool)
     new_arrays = {"rows.vacated": unset, "rows.no_photo": unset} | _station_sketches(arrays)
-    return values | {"labels_alone": [item["label"] for item in published]}, arrays | new_arrays
+    departed = [[*departure, False] for departure in values["departed"]]
+    return values | {"labels_alone": [item["label"] for item in published], "departed": departed}, arrays | new_arrays
 
 
 def migrated(state: MapState, config: Config) -> MapState:

@@ -112,9 +112,10 @@ class Trial:
         latest, fresh = (sketches.subset(np.flatnonzero(numbers >= n).tolist()) for n in (since, self._compared + 1))
         return SceneGraph("", objects, [], up=tuple(scene.up.tolist()), sketches=latest), fresh
 
-    def verdict_now(self) -> str:
-        """What `compare` would find. This changes nothing."""
-        return register(self._trusted(), self._latest_work()[0]).verdict
+    def comparison(self) -> Registration:
+        """What `compare` would find, but this changes nothing."""
+        found = register(self._trusted(), self._latest_work()[0])
+        return self.latest if found.verdict == "unknown" and self.latest.verdict == "clashing" else found
 
     def compare(self) -> Registration:
         """A clash stands until later views of the trusted objects settle it."""
@@ -173,14 +174,17 @@ class Trial:
         scene.apply(MapChange(objects=table.take(slots[table.alive[slots]])))
         recognise_moved(scene, self._builder.config.fusion)
 
+    def save_apart(self, path: Path) -> str:
+        """Write its work as a map of its own. Returns a sentence that says so."""
+        try:
+            MapSaver().save(state_of_part(self._builder, self._scope, self.frames), path)
+        except NopaError as error:
+            return f"What was mapped meanwhile could not be set aside: {error}"
+        return f"What was mapped meanwhile is set aside as {path}"
+
     def set_aside(self, path: Path) -> str:
         """Its work leaves the map, for a file of its own. Returns a sentence that says so."""
-        scene, builder = self._scene, self._builder
-        try:
-            MapSaver().save(state_of_part(builder, self._scope, self.frames), path)
-            outcome = f"What was mapped meanwhile is set aside as {path}"
-        except NopaError as error:
-            outcome = f"What was mapped meanwhile could not be set aside: {error}"
+        scene, builder, outcome = self._scene, self._builder, self.save_apart(path)
         numbers = builder.corrector.keyframes_on(self._scope)
         scene.apply(MapChange(refused=self._scope, bearings=Bearings() if self._may_tilt_map else None))
         builder.corrector.forget(numbers)

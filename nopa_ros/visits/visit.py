@@ -16,6 +16,7 @@ from nopa_ros.slam.gravity import judge, observe
 from nopa_ros.slam.levelling import SLIGHT_RAD
 from nopa_ros.sources.upright import turn_onto
 from nopa_ros.storage.map_folder import refused_beside
+from nopa_ros.visits.registration import Registration
 from nopa_ros.visits.trial import Trial, carries_on
 
 _PATIENCE = 80  # Viewpoints for which a clash may last while enough objects to align by come into view.
@@ -111,10 +112,15 @@ class Visit:
         if trial.is_due or self._patience <= 0:
             self._judge(trial, is_final=self._patience <= 0)
 
-    def is_certain(self) -> bool:
-        """Whether the frames so far show where the poses' origin is, so that no later ones are needed."""
-        certain = ("same", "shifted", "alike") if self.has_other_origin else ("same", "shifted")
-        return not self.trial or self.trial.verdict_now() in certain
+    def check_before_save(self, path: Path) -> None:
+        """More frames may come, so only a certain verdict ends the trial. Raises Contradiction if it does not fit."""
+        if not (trial := self.trial):
+            return
+        self.aside_beside, found = path, trial.comparison()
+        if found.verdict in ("same", "shifted") or (found.verdict == "alike" and self.has_other_origin):
+            self._judge(trial, is_final=True)
+        elif found.verdict == "clashing" or self.has_other_origin:
+            raise Contradiction(self._why_refused(found, trial.save_apart(refused_beside(path))))
 
     def conclude(self) -> None:
         """No more frames may come. Raises Contradiction if the visit is refused."""
@@ -166,18 +172,20 @@ class Visit:
         self.world_T_loaded = new_T_old @ self.world_T_loaded
 
     def _refuse(self, trial: Trial) -> None:
-        scene, clash = self._builder.map, trial.latest.clash
-        cause = f"depth sees through {clash:.0%} of the surfaces that they share"
-        cause = "their origin has changed" if self.has_other_origin else cause
-        outcome = trial.set_aside(refused_beside(self.aside_beside))
+        scene = self._builder.map
+        self.refusal = self._why_refused(trial.latest, trial.set_aside(refused_beside(self.aside_beside)))
         scene.apply(MapChange(rooms=self._rooms._replace(next_id=scene.rooms.next_id)))
         self.trial, self._builder.world_T_poses = None, np.eye(4)
-        self.refusal = (
+        raise Contradiction(self.refusal)
+
+    def _why_refused(self, found: Registration, outcome: str) -> str:
+        cause = f"depth sees through {found.clash:.0%} of the surfaces that they share"
+        cause = "their origin has changed" if self.has_other_origin else cause
+        return (
             f"the views do not fit {self._path}: {cause}, and too few objects match to align them. The map is left as "
             f"it was saved. {outcome}. Localise in the map's frame, start a new map, or set map.origin=same if the "
             "poses are right"
         )
-        raise Contradiction(self.refusal)
 
 
 def _in_frame(new_T_world: np.ndarray, frame: Frame) -> Frame:

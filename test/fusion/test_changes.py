@@ -188,3 +188,14 @@ def test_a_jump_of_the_map_frame_is_reported_and_leaves_no_ghosts():
     ).graph()
     assert "jumped 0.50 m" in stage.mapper.notes.messages["uncorrected_jump"]
     assert [round(cup.centroid[0], 1) for cup in labelled(result, "cup")] == [2.0] and len(result.objects) == 3
+
+
+@pytest.mark.parametrize("off_m", [3, 1000])
+def test_what_one_wild_pose_shows_is_not_published(samples, off_m):
+    frame, graph = samples[60]
+    wild = frame.world_T_camera.copy()
+    wild[0, 3] += off_m
+    mapper = fuse(samples[:60])
+    before = mapper.graph(update_floor=False).by_id.keys()
+    mapper.add(replace(frame, world_T_camera=wild), graph)
+    assert len(graph.labels) > 2 and mapper.graph(update_floor=False).by_id.keys() <= before

@@ -8,6 +8,7 @@ from visiting import lap, motion, moved, nearest, resumed
 
 from nopa_ros import Mapper, NopaError, SceneGraph2D, diff, load_config
 from nopa_ros.cli.main import main
+from nopa_ros.core.look import Look
 from nopa_ros.graph.likeness import Thing, clear_pairs
 from nopa_ros.map.sketch_table import SketchTable
 from nopa_ros.simulation.room import Room
@@ -198,11 +199,14 @@ def test_the_command_refuses_and_sets_its_work_aside(dataset, tmp_path, capsys):
     assert Mapper.load(aside).frames == 40 and len(Mapper.load(aside).graph().objects) > 10
 
 
-def test_the_only_thing_of_its_kind_keeps_its_id_and_its_name(mapper, tmp_path):
+def test_the_only_thing_of_its_kind_keeps_its_id_and_its_edits(mapper, tmp_path):
     room, (before,) = Room(0), labelled(mapper.graph(), "bin")
-    mapper.edit(rename={before.id: "paper basket"})
+    mapper.edit(rename={before.id: "paper basket"}, erase_photos=[before.id])
     room.move(room.find("bin"), (1.3, 1.2, 0))
-    after = resumed(mapper, lap(room, 1), tmp_path).graph().by_id[before.id]
+    visit = resumed(mapper, lap(room, 1), tmp_path)
+    visit.add_looks([Look(request, photo=b"photo") for request in visit.wanted_looks(final=True)], "")
+    after = visit.graph().by_id[before.id]
+    assert after.photo is None and any(item.photo for item in visit.graph().objects)
     assert after.box.center[:2] == pytest.approx((1.3, 1.2), abs=0.1)
     assert (after.label, after.first_seen_ns) == ("paper basket", before.first_seen_ns)
 
