@@ -38,12 +38,12 @@ def mapped(data):
 @pytest.mark.parametrize(
     ("scene", "figure", "least"),
     [
-        ("house", "f1", 92),
-        ("house", "mean_iou", 65),
-        ("flat", "f1", 92),
+        ("house", "f1", 96),
+        ("house", "mean_iou", 67),
+        ("flat", "f1", 94),
         ("flat", "mean_iou", 65),
-        ("flat", "on_f1", 80),
-        ("lounge", "f1", 38),
+        ("flat", "on_f1", 92),
+        ("lounge", "f1", 42),
     ],
 )
 def test_accuracy(mapped, scene, figure, least):

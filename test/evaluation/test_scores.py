@@ -86,8 +86,8 @@ def test_fross_gets_the_figures_of_its_own_evaluator(rooms, data, capsys):
     ("preset", "kind", "bounds"),
     [
         ("default", "noisy", {"obj_f1": (95, 100), "rel_f1": (78, 100)}),
-        ("default", "exact", {"obj_f1": (97, 100), "rel_f1": (95, 100)}),
-        ("paper", "noisy", {"obj_recall": (70, 100)}),
+        ("default", "exact", {"obj_f1": (98, 100), "rel_f1": (97, 100)}),
+        ("paper", "noisy", {"obj_recall": (85, 100)}),
         ("gaussian", "noisy", {"obj_recall": (73.6, 77.6), "pred_recall": (21.4, 25.4), "rel_recall": (17.8, 21.8)}),
     ],
 )

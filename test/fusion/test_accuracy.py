@@ -15,7 +15,7 @@ from nopa_ros.simulation.sensor import Jitter, Sensor, lens, walk
 
 @pytest.mark.parametrize(
     ("seed", "fov", "noisy", "objects", "relationships"),
-    [(5, 60, True, 95, 85), (6, 95, True, 95, 85), (7, 75, False, 97, 90)],
+    [(5, 60, True, 98, 95), (6, 95, True, 98, 97), (7, 75, False, 98, 97)],
 )
 def test_f1(seed, fov, noisy, objects, relationships):
     result = scores(fuse(walk(seed, 140, lens(424, 320, fov), noisy)).graph(), Room(seed))
@@ -25,7 +25,7 @@ def test_f1(seed, fov, noisy, objects, relationships):
 @pytest.mark.parametrize("seed", [0, 5])
 def test_poses_that_jitter_by_2_cm_and_a_degree_cost_little(seed):
     result = scores(fuse(walk(seed, 140, jitter=Jitter(0.02, 1))).graph(), Room(seed))
-    assert result["obj_f1"] >= 93 and result["rel_f1"] >= 85
+    assert result["obj_f1"] >= 98 and result["rel_f1"] >= 95
 
 
 def test_geometry_alone_finds_what_is_on_what(samples):
@@ -74,7 +74,7 @@ def test_frame_rate_hardly_matters():
         sensor, frames = Sensor(Room(2), lens(212, 160), seed=rate), 50 * rate
         walked = (sensor.capture(i, sensor.room.pose(i / frames), 10**9 + i * 10**9 // rate) for i in range(frames))
         results.append(scores(fuse(walked).graph(), sensor.room))
-    assert min(result["obj_f1"] for result in results) >= 88 and abs(results[0]["nodes"] - results[1]["nodes"]) <= 4
+    assert min(result["obj_f1"] for result in results) >= 96 and abs(results[0]["nodes"] - results[1]["nodes"]) <= 4
 
 
 def test_higher_scores_are_right_more_often(samples):
