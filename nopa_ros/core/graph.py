@@ -38,6 +38,7 @@ class SceneObject:
     photo: bytes | None = field(default=None, repr=False)  #: JPEG
     room: int | None = None  #: the id of the room that it is in
     mount: Mount = ""  #: whether it stands on the floor or hangs on a wall; empty for neither, or if unknown
+    confirmed: bool = True  #: false for one of a graph's `unconfirmed`
 
 
 class Relation(NamedTuple):
@@ -64,10 +65,17 @@ class SceneGraph:
     floors: Sequence[FloorPlan] = ()  #: one for each storey, lowest first
     rooms: Sequence[Room] = ()
     why_no_rooms: str = ""  #: empty if there are rooms, or if they were never looked for
+    #: What was seen, but is too doubtful to be among the `objects`. It has no relations, and only a search finds it.
+    unconfirmed: Sequence[SceneObject] = ()
 
     @cached_property
     def by_id(self) -> Mapping[int, SceneObject]:
         return {item.id: item for item in self.objects}
+
+    def lookup(self, id: int) -> SceneObject | None:
+        """The object of this id, confirmed or not, or the one that took it in."""
+        id = self.merged.get(id, id)
+        return self.by_id.get(id) or next((item for item in self.unconfirmed if item.id == id), None)
 
     @cached_property
     def rooms_by_id(self) -> Mapping[int, Room]:
