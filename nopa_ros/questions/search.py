@@ -1,7 +1,10 @@
 """Questions about a graph that may hold a description. The Python API, `nopa query` and the service ask them here."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from nopa_ros.core.graph import Relation, SceneGraph, SceneObject
 from nopa_ros.questions import query
@@ -12,10 +15,19 @@ class Answer(NamedTuple):
     relations: list[Relation]  #: all that have one of the objects at an end
     related: list[SceneObject]  #: the other objects that those name
     why_empty: str  #: empty if there are objects
+    understood: str = ""  #: how the text was read, as one plain sentence
+    not_understood: Sequence[str] = ()  #: the words of the text that had no part in the answer
+    reply: str = ""  #: the answer in words, where the text asks for a count, a room, a support or the like
 
 
 def ask(
-    graph: SceneGraph, label: str | None = None, *, text: str | None = None, embedder: str = "", **conditions: Any
+    graph: SceneGraph,
+    label: str | None = None,
+    *,
+    text: str | None = None,
+    image: np.ndarray | None = None,
+    embedder: str = "",
+    **conditions: Any,
 ) -> Answer:
     """As `find`, with the objects' relations, and with the reason if there are no objects."""
     if text is not None:
@@ -24,6 +36,11 @@ def ask(
         # A bad condition is refused before a model loads.
         query.find(replace(graph, objects=(), relations=()), label, **conditions)
         conditions["fit"] = fit_to_text(graph, text, embedder)
+    if image is not None:
+        from nopa_ros.questions.examples import fit_to_image
+
+        fit = fit_to_image(graph, image, embedder)
+        conditions["fit"] = {key: worth for key, worth in fit.items() if key in conditions.get("fit", fit)}
     if not (objects := query.find(graph, label, **conditions)):
         return Answer([], [], [], query.why_empty(graph, {"label": label, **conditions}))
     ids = {item.id for item in objects}

@@ -88,7 +88,7 @@ def test_an_empty_answer_says_why(question, words):
 
 
 def test_an_answer_holds_its_relations_and_their_other_ends():
-    objects, relations, related, why_empty = ask(GRAPH, "cup")
+    objects, relations, related, why_empty = ask(GRAPH, "cup")[:4]
     assert (objects, relations, related, why_empty) == ([GRAPH.by_id[2]], GRAPH.relations[:1], [GRAPH.by_id[1]], "")
 
 
