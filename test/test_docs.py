@@ -57,7 +57,7 @@ def test_the_python_examples_run(samples, tmp_path, monkeypatch, capsys):
     nopa_ros.save_graph(fuse(samples).graph(), "demo/graph.json")
     for example in blocks(INTERFACES, "python"):
         exec(example, {})
-    assert re.match(r"\d+ cup ", capsys.readouterr().out)
+    assert re.search(r"^\d+ cup ", capsys.readouterr().out, re.MULTILINE)
     (box,) = nopa_ros.load_graph("graph.json").objects
     assert box.centroid == pytest.approx((2, 0, 1), abs=0.02)
 

@@ -1,10 +1,11 @@
-"""Graphs made from the scenes' true boxes, and the questions that were written about them."""
+"""Graphs made from the scenes' true boxes, the questions that were written about them, and a made-up flat."""
 
 import json
 import math
 from dataclasses import replace
 
 import numpy as np
+from small_home import floor, room
 from support import ROOT, thing
 
 from nopa_ros import Relation, Room, SceneGraph
@@ -48,3 +49,109 @@ def is_right(question, answer):
         and question.get("says", "") in f"{answer.reply} {answer.why_empty}"
         and not answer.not_understood
     )
+
+
+def _flat():
+    """The rooms of `small_home`. The kitchen's counter was not detected."""
+    things = {
+        1: ("dining table", (1.5, 1.5, 0.375), (1.2, 0.8, 0.75)),
+        2: ("chair", (1.5, 0.9, 0.45), (0.45, 0.45, 0.9)),
+        3: ("chair", (2.4, 1.5, 0.45), (0.45, 0.45, 0.9)),
+        4: ("plate", (1.2, 1.5, 0.76), (0.25, 0.25, 0.02)),
+        5: ("cup", (1.2, 1.5, 0.82), (0.1, 0.1, 0.1)),
+        6: ("cup", (0.4, 3.0, 0.97), (0.12, 0.12, 0.14)),
+        7: ("ceiling light", (1.5, 1.5, 2.4), (0.4, 0.4, 0.1)),
+        8: ("ball", (1.6, 1.5, 0.1), (0.2, 0.2, 0.2)),
+        9: ("refrigerator", (3.55, 3.5, 0.9), (0.7, 0.7, 1.8)),
+        10: ("couch", (8, 3.4, 0.4), (2, 0.9, 0.8)),
+        11: ("backpack", (8.5, 3.3, 0.6), (0.3, 0.25, 0.4)),
+        12: ("table", (8, 2.1, 0.2), (0.9, 0.5, 0.4)),
+        13: ("book", (8.1, 2.1, 0.42), (0.2, 0.15, 0.04)),
+        14: ("picture", (8, 3.88, 1.6), (0.8, 0.04, 0.6)),
+        15: ("window", (9.9, 2, 1.6), (0.1, 1.2, 1.2)),
+        16: ("radiator", (9.8, 2, 0.5), (0.12, 1, 0.6)),
+        17: ("armchair", (6.7, 2.1, 0.45), (0.8, 0.8, 0.9)),
+        18: ("floor lamp", (9.3, 3.5, 0.8), (0.3, 0.3, 1.6)),
+        19: ("stool", (5, 0.5, 0.25), (0.35, 0.35, 0.5)),
+        20: ("tv", (8, 0.15, 1.3), (1.2, 0.08, 0.7)),
+    }
+    objects = [boxed(key, *thing, room=int(np.digitize(thing[1][0], (4, 6)))) for key, thing in things.items()]
+    walls = floor().cells > 0
+    walls[6:14, 6:14] = False
+    return SceneGraph(
+        "map",
+        objects,
+        [],
+        camera_path=np.array([[2.0, 3, 1], [5, 2, 1], [8, 1, 1]]),
+        floors=[replace(floor(), walls=walls)],
+        rooms=[room(0, "kitchen", 0, 4, (1,)), room(1, "hall", 4, 6, (0, 2)), room(2, "living room", 6, 10, (1,))],
+    )
+
+
+FLAT = _flat()
+#: For random sentences.
+WORDS = [
+    "the",
+    "a",
+    "no",
+    "that",
+    "which",
+    "what",
+    "is",
+    "are",
+    "not",
+    "and",
+    "or",
+    "but",
+    "with",
+    "without",
+    "it",
+    "one",
+    "things",
+    "2",
+    "2 m",
+    "cup",
+    "chairs",
+    "table",
+    "couch",
+    "kitchen",
+    "room",
+    "floor",
+    "wall",
+    "me",
+    "on",
+    "in",
+    "near",
+    "under",
+    "between",
+    "behind",
+    "around",
+    "nearest",
+    "largest",
+    "taller",
+    "than",
+    "most",
+    "more than",
+    "second",
+    "to",
+    "from",
+    "of",
+    "for",
+    "red",
+    "'s",
+    ".",
+    "how many",
+    "where",
+    "is there",
+    "how far is",
+    "except",
+    "standing",
+    "tall",
+    "empty",
+    "upstairs",
+    "#3",
+    "left",
+    "away",
+    "corner",
+    "are all",
+]

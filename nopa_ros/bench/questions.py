@@ -5,6 +5,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -26,6 +27,13 @@ _SIZES = (100, 10_000)
 _LABEL = "chair"
 #: The first search loads the models. Each later one has a text of its own, so that none is answered from memory.
 _TEXTS = ("a blue chair", "a red backpack", "a wooden table", "a green bottle", "a black laptop", "a white cup")
+#: Their nouns are plain names that must all be in the map. The last asks about every object.
+_SENTENCES = (
+    "the cup on the table nearest the couch",
+    "how many chairs are around a table?",
+    "the tallest thing that is not on the floor",
+    "what is near a chair?",
+)
 _REVISIT_FRAMES, _TRIES = 30, 20
 
 
@@ -48,6 +56,20 @@ def _object_with_a_goal(graph: SceneGraph) -> int:
     raise NopaError("no object of the generated map has a photo and a goal")
 
 
+def _sentences_ms(graph: SceneGraph) -> Figures:
+    """The slowest, without encoding. The first question about a graph also works out what rests on what."""
+    for text in _SENTENCES:
+        nopa_ros.find(graph, text=text)  # This leaves the encodings of their names in memory.
+
+    def first_ms(text: str) -> float:
+        return min(_ms(partial(nopa_ros.find, replace(graph), text=text)) for _ in range(3))
+
+    return {
+        "slowest sentence, as a graph's first": max(map(first_ms, _SENTENCES)),
+        "slowest sentence, later": max(_ms(partial(nopa_ros.find, graph, text=text), 3) for text in _SENTENCES),
+    }
+
+
 def _in_python(graph: SceneGraph, later: SceneGraph, key: int, texts: tuple[str, ...]) -> Figures:
     figures = {
         "query by label": _ms(lambda: nopa_ros.find(graph, _LABEL), 3),
@@ -58,6 +80,7 @@ def _in_python(graph: SceneGraph, later: SceneGraph, key: int, texts: tuple[str,
         nopa_ros.find(graph, text=texts[0])
         figures["later searches"] = fmean(_ms(partial(nopa_ros.find, graph, text=text)) for text in texts[1:])
         figures["encoding their texts"] = fmean(wall_ms(encode_text, text, graph.embedding_model) for text in texts[1:])
+        figures |= _sentences_ms(graph)
     return figures
 
 

@@ -18,7 +18,7 @@ Place = Literal["floor", "wall", "ceiling", "anywhere"]
 #: In a list or a file of names, this word stands for all the default ones.
 DEFAULT = "default"
 MAX_NAME_LENGTH = 100
-_FIELDS = ("also", "kind", "part of", "height", "length", "place", "flat", "background")
+_FIELDS = ("also", "kind", "part of", "height", "length", "place", "flat", "akin", "background")
 _FILE_SUFFIXES = (".txt", ".csv", ".names")
 #: The endings of plurals, each with the ending of its singular.
 _PLURALS = [("s", ""), ("ies", "y"), ("ves", "f"), ("ves", "fe")]
@@ -39,6 +39,7 @@ class Term:
     place: Place = "anywhere"
     flat: bool = False
     background: bool = False  #: looked for so that it is not taken for something else, and never reported
+    akin: bool = False  #: it is only like the things of its kind, as a stool is like a chair
 
     def __hash__(self) -> int:
         """Votes are counted by term, and hashing every field would be much of that work."""
@@ -160,7 +161,7 @@ def _field(text: str) -> dict[str, Any]:
             if value not in get_args(Place):
                 raise ValueError(f"the place {value!r} is not one of {', '.join(get_args(Place))}")
             return {"place": value}
-        case "flat" | "background":
+        case "flat" | "akin" | "background":
             if value not in ("", "yes", "true", "no", "false"):
                 raise ValueError(f"{name} is yes or no, not {value!r}")
             return {name: value not in ("no", "false")}

@@ -40,8 +40,26 @@ def possible_names(text: str) -> list[str]:
     return [text, *(" ".join(words[start:]) for start in range(len(words)))]
 
 
+def is_plural(name: str) -> bool:
+    return name.endswith(("s", "mice", "people", "men", "children")) and not name.endswith(("ss", "us"))
+
+
+def plural_of(name: str) -> str:
+    if is_plural(name):
+        return name
+    for ending, plural in ((r"(?<![aeou])y$", "ies"), (r"(?<=l)f$", "ves"), (r"([sxz]|[cs]h)$", r"\1es")):
+        if re.search(ending, name):
+            return re.sub(ending, plural, name)
+    return f"{name}s"
+
+
+def name_lists(path: Path) -> Mapping[str, tuple[str, ...]]:
+    """From lines of phrases, a colon and names: the names for each phrase."""
+    lines = (line.split(": ") for _, line in content_lines(read_text(path)))
+    return {phrase: tuple(names.split(", ")) for phrases, names in lines for phrase in phrases.split(", ")}
+
+
 @cache
 def purposes() -> Mapping[str, tuple[str, ...]]:
     """For each way to say a purpose, the names that serve it, the best first."""
-    lines = (line.split(": ") for _, line in content_lines(read_text(Path(__file__).with_name("purposes.txt"))))
-    return {phrase: tuple(names.split(", ")) for phrases, names in lines for phrase in phrases.split(", ")}
+    return name_lists(Path(__file__).with_name("purposes.txt"))

@@ -6,6 +6,7 @@ from typing import Any
 
 from nopa_ros.core.graph import SceneGraph, SceneObject
 from nopa_ros.questions.query import distances_m
+from nopa_ros.questions.search import Answer
 from nopa_ros.questions.text import area_m2
 from nopa_ros.storage.floor_records import room_record
 from nopa_ros.storage.graph_file import object_record
@@ -16,11 +17,24 @@ def object_answers(
 ) -> list[dict[str, Any]]:
     """As in graph.json, without what is bulky, and with the room's label and the distance from `near`."""
     labels: dict[int | None, str] = {room.id: room.label for room in graph.rooms}
-    records = [object_record(item, False) | {"room_label": labels.get(item.room)} for item in objects]
+    records = [
+        object_record(item, False) | {"room_label": labels.get(item.room), "confirmed": item.confirmed}
+        for item in objects
+    ]
     if near is not None:
         for record, metres in zip(records, distances_m(graph, objects, near), strict=True):
             record["distance"] = round(metres, 3)
     return records
+
+
+def answer_in_words(answer: Answer) -> dict[str, Any]:
+    """All that an answer says besides its objects."""
+    return {
+        "understood": answer.understood,
+        "not_understood": list(answer.not_understood),
+        "reply": answer.reply,
+        "why_empty": answer.why_empty,
+    }
 
 
 def room_answers(graph: SceneGraph) -> list[dict[str, Any]]:

@@ -8,48 +8,37 @@ import numpy as np
 
 from nopa_ros.core.errors import NopaError
 from nopa_ros.core.graph import SceneGraph, SceneObject
-from nopa_ros.core.vocabulary import default_vocabulary
+from nopa_ros.core.graph2d import folded
+from nopa_ros.questions.names import is_known, labels_named
 from nopa_ros.questions.room_names import rooms_named, why_no_room_is_named
 
-_SYMMETRIC = {"near", "next to", "close by", "connected to"}
 
-
-def _named(wanted: str, names: Iterable[str]) -> set[str]:
-    """The exact name, in any case; if there is none, those that have it as a word: `table` finds `dining table`."""
-    wanted, names = " ".join(wanted.casefold().split()), set(names)
-    exact = {name for name in names if name.casefold() == wanted}
-    return exact or {name for name in names if f" {wanted} " in f" {name.casefold()} "}
-
-
-def _labels(graph: SceneGraph, wanted: str) -> set[str]:
-    """Those that mean the same; if there are none, those of that sort, and those that have it as a word."""
-    vocabulary, labels = default_vocabulary(), {item.label for item in graph.objects}
-    same = {label for label in labels if vocabulary.means(wanted, label)}
-    return same or _named(wanted, labels) | {
-        label
-        for label in labels
-        if vocabulary.includes(wanted, label) or any(vocabulary.means(wanted, word) for word in label.split()[-1:])
-    }
+def _labels(graph: SceneGraph, wanted: str) -> tuple[set[str], set[str]]:
+    """As `labels_named`. A word that names nothing finds the labels that hold it."""
+    labels = {item.label for item in graph.objects}
+    sorts, akin = labels_named(wanted, labels)
+    if not (sorts or akin or is_known(wanted)):
+        sorts = {label for label in labels if f" {folded(wanted)} " in f" {folded(label)} "}
+    return sorts, akin
 
 
 def _ids(graph: SceneGraph, which: str | int) -> set[int]:
     """An id, which may be a retired one, or a label."""
     if isinstance(which, int) or which.isdecimal():
-        return {graph.merged.get(int(which), int(which))}
-    labels = _labels(graph, which)
+        return {item.id} if (item := graph.lookup(int(which))) else set()
+    labels = set.union(*_labels(graph, which))
     return {item.id for item in graph.objects if item.label in labels}
 
 
-def _related(graph: SceneGraph, relation: str | None, to: str | int | None, of: str | int | None) -> set[int]:
-    predicates = {edge.predicate for edge in graph.relations}
-    predicates = _named(relation, predicates) if relation else predicates
-    pairs = [edge[:2] for edge in graph.relations if edge.predicate in predicates]
-    pairs += [(edge.object, edge.subject) for edge in graph.relations if edge.predicate in predicates & _SYMMETRIC]
-    if of is not None:
-        subjects = _ids(graph, of)
-        return {target for subject, target in pairs if subject in subjects}
-    targets = graph.by_id.keys() if to is None else _ids(graph, to)
-    return {subject for subject, target in pairs if target in targets}
+def _related(
+    graph: SceneGraph, objects: list[SceneObject], relation: str | None, to: str | int | None, of: str | int | None
+) -> list[SceneObject]:
+    if not objects:
+        return []
+    from nopa_ros.questions.selection import related_to  # This needs SciPy, which is slow to import.
+
+    end = of if to is None else to
+    return related_to(graph, objects, relation or "", end, None if end is None else _ids(graph, end), of is not None)
 
 
 def find(
@@ -80,21 +69,23 @@ def find(
         raise NopaError("give either to or of, not both")
     if limit is not None and limit < 1:
         raise NopaError("limit must be 1 or more")
-    found = [item for item in graph.objects if fit is None or item.id in fit]
+    doubtful = graph.unconfirmed if fit is not None or id is not None else ()
+    found, akin = [item for item in (*graph.objects, *doubtful) if fit is None or item.id in fit], set[str]()
     if id is not None:
         wanted = _ids(graph, int(id))
         found = [item for item in found if item.id in wanted]
     if label:
-        labels = _labels(graph, label)
-        found = [item for item in found if item.label in labels]
+        sorts, akin = _labels(graph, label)
+        found = [item for item in found if item.label in sorts or item.label in akin]
     if room not in (None, ""):
         rooms = {named.id for named in rooms_named(graph, room)}
         found = [item for item in found if item.room in rooms]
     if relation or to is not None or of is not None:
-        related = _related(graph, relation, to, of)
-        found = [item for item in found if item.id in related]
+        found = _related(graph, found, relation, to, of)
     if near is None:
-        return sorted(found, key=lambda item: -(item.score if fit is None else fit[item.id]))[:limit]
+        return sorted(found, key=lambda item: (item.label in akin, -(item.score if fit is None else fit[item.id])))[
+            :limit
+        ]
     ranked = sorted((metres, position) for position, metres in enumerate(distances_m(graph, found, near)))
     return [found[position] for metres, position in ranked if within is None or metres <= within][:limit]
 
@@ -112,9 +103,9 @@ def why_empty(graph: SceneGraph, conditions: Mapping[str, Any]) -> str:
             f"nothing was seen in the room {room!r}" if rooms_named(graph, room) else why_no_room_is_named(graph, room)
         ),
         "label": lambda label: f"nothing is labelled {label!r}; {labels}",
-        "fit": lambda _: f"nothing fits the description; {labels}",
+        "fit": lambda _: f"nothing looks like the picture; {labels}",
         "relation": lambda relation: (
-            f"no relation is {relation!r}; the relations are: "
+            f"no relation is {relation!r}; besides those of space, such as on, near and under, the relations are: "
             f"{_all_of(edge.predicate for edge in graph.relations) or 'none'}"
         ),
     }
@@ -124,7 +115,7 @@ def why_empty(graph: SceneGraph, conditions: Mapping[str, Any]) -> str:
         if (value := conditions.get(name)) is not None and not find(graph, **{name: value}):
             return reason(value)
     for end in (conditions.get("to"), conditions.get("of")):
-        if end is not None and not _ids(graph, end) & graph.by_id.keys():
+        if end is not None and not _ids(graph, end) and end not in ("floor", "wall", "ceiling"):
             return f"no object has the label or id {end!r}; {labels}"
     if nearest := find(graph, **{**conditions, "within": None}):
         (metres,) = distances_m(graph, nearest[:1], conditions["near"])
@@ -137,26 +128,29 @@ def why_empty(graph: SceneGraph, conditions: Mapping[str, Any]) -> str:
 
 def photo_of(graph: SceneGraph, id: int) -> bytes:
     """An object's photo, as JPEG. Raises NopaError if there is none."""
-    if not (found := find(graph, id=id)):
+    if not (found := graph.lookup(id)):
         raise NopaError(f"no object has the id {id}")
-    if found[0].photo:
-        return found[0].photo
+    if found.photo:
+        return found.photo
     if any(item.photo for item in graph.objects):
         raise NopaError(f"object {id} has no photo: a person may have been in its views, or it had no second look")
     raise NopaError("the graph has no photos; the second look takes them (see look.enabled and look.photos)")
 
 
-def distances_m(graph: SceneGraph, objects: Sequence[SceneObject], point: Sequence[float]) -> list[float]:
-    """From a point to each centroid. With two coordinates, the distance is level.
-
-    Those two leave out the axis that is nearest to up: they are x, y where z is up, and x, z where y is.
-    """
-    centroids, up = np.array([item.centroid for item in objects]).reshape(-1, 3), np.array(graph.up)
-    if len(point) == 3 or not objects:
-        return [math.dist(centroid, point) for centroid in centroids]
+def point_at(graph: SceneGraph, point: Sequence[float]) -> np.ndarray:
+    """Two coordinates leave out the axis that is nearest to up: they are x, y where z is up, and x, z where y is."""
+    if len(point) == 3:
+        return np.array(point, float)
+    up = np.array(graph.up)
     axis = int(np.abs(up).argmax())
     place = np.insert(np.array(point, float), axis, 0.0)
     # Where up is along no axis, the missing coordinate matters. It is the one that gives the camera's height.
-    reference = graph.camera_path[-1] if len(graph.camera_path) else graph.objects[0].centroid
+    reference = next(iter([*graph.camera_path[-1:], *(item.centroid for item in graph.objects[:1])]), place)
     place[axis] = (reference - place) @ up / up[axis]
-    return list(map(float, np.linalg.norm(np.cross(centroids - place, up), axis=1)))
+    return place
+
+
+def distances_m(graph: SceneGraph, objects: Sequence[SceneObject], point: Sequence[float]) -> list[float]:
+    """From a point, as in `point_at`, to each centroid. With two coordinates, the distance is level."""
+    offsets = np.array([item.centroid for item in objects]).reshape(-1, 3) - point_at(graph, point)
+    return list(map(float, np.linalg.norm(offsets if len(point) == 3 else np.cross(offsets, graph.up), axis=1)))

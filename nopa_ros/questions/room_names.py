@@ -14,6 +14,7 @@ _SYNONYMS = (
     ("kitchen", "kitchenette"),
     ("dining room", "dining area"),
 )
+ROOM_WORDS = tuple(name for names in _SYNONYMS for name in names)
 _USUAL_NAME = {name.replace(" ", ""): names[0] for names in _SYNONYMS for name in names}
 
 

@@ -52,6 +52,9 @@ def test_the_tools_answer_and_follow_the_file(tmp_path):
         assert cup["relations"] == [{"predicate": "on", "id": 1, "label": "dining table"}]
         nearest = await search(room=2, near=[9, 0], limit=1)
         assert [(item["id"], item["doubtful"]) for item in nearest["objects"]] == [(5, True)] and nearest["more"] == 1
+        count = await search(text="how many red chairs are in the kitchen?")
+        assert count["reply"].startswith("1: the chair (3)") and count["not_understood"] == ["red"]
+        assert count["understood"].startswith("Count the red chairs that are in the kitchen.")
         assert "the rooms are: kitchen" in (await search(room="attic"))["why_empty"]
 
         assert (await client.call_tool("describe", {"max_chars": 400})).content[0].text == describe(HOME, 400)
@@ -64,6 +67,10 @@ def test_the_tools_answer_and_follow_the_file(tmp_path):
 
         assert "has no photo" in await refusal(client, "photo", id=1)
         assert "77" in await refusal(client, "goal", id=77)
+        assert "not base64" in await refusal(client, "search", image="cup.jpg")
+        assert "the graph has none" in await refusal(
+            client, "search", image=base64.b64encode(b"P6 1 1 255 abc").decode()
+        )
         assert "needs near" in await refusal(client, "search", within=1)
         assert "too few" in await refusal(client, "describe", max_chars=3)
 

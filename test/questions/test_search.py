@@ -5,18 +5,24 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 import transformers
+from hypothesis import given
+from hypothesis import strategies as st
 from support import ROOT, from_hub, thing
+from true_graphs import FLAT, QUESTIONS, TRUTH_FILES, WORDS, is_right, true_graph
 
-from nopa_ros import SceneGraph, find, load_config, open_source, save_graph
+from nopa_ros import NopaError, SceneGraph, find, load_config, open_source, save_graph
+from nopa_ros.cli.main import main
 from nopa_ros.config import DEFAULT_EMBEDDER
 from nopa_ros.core.vocabulary import default_vocabulary
 from nopa_ros.core.wording import purposes
 from nopa_ros.perception.language.sentences import SENTENCE_MODEL
 from nopa_ros.perception.namers.embedder import Embedder, crop
 from nopa_ros.questions.descriptions import prepare_search, sentence_encoder
+from nopa_ros.questions.search import ask
 
 LOUNGE = json.loads((ROOT / "test/data/lounge-descriptions.json").read_text())
 LABELS = ["Couch", "chair", "oven", "cup", "refrigerator", "trash can", "forklift", "table lamp", "dining table"]
@@ -35,7 +41,10 @@ def models():
         ("where can I throw this away?", ["trash can"]),
         ("somewhere to keep my lunch cold", ["refrigerator"]),
         ("I want to bake", ["oven"]),
-        ("the big leather sofa by the window", ["Couch"]),
+        ("the big leather sofa", ["Couch"]),
+        ("the big leather sofa by the window", []),
+        ("I'm hungry", ["refrigerator"]),
+        ("an oven mitt", []),
         ("a mug of tea", ["cup"]),
         ("yellow forklifts", ["forklift"]),
         ("a wooden table", ["dining table"]),
@@ -68,12 +77,27 @@ def test_every_purpose_is_served_by_known_names():
     assert {name for names in purposes().values() for name in names} <= known
 
 
+@given(st.lists(st.sampled_from(WORDS), min_size=1, max_size=12))
+def test_any_words_get_objects_or_a_reason(words):
+    try:
+        answer = ask(FLAT, text=" ".join(words))
+    except NopaError as error:
+        assert "text takes" in str(error)
+    else:
+        assert answer.understood and bool(answer.objects) != bool(answer.why_empty)
+
+
 @pytest.fixture(scope="module")
-def lounge(data):
+def images(data):
+    frames = open_source(data / "office-lounge", load_config({"device": "cpu"})).frames()
+    return {frame.index: frame.color for frame in frames}
+
+
+@pytest.fixture(scope="module")
+def lounge(data, images):
     """Each object has its true name and size, and the embedding of one view, so that only search is judged."""
     truth = {item["id"]: item for item in json.loads((data / "office-lounge.objects.json").read_text())["objects"]}
     config = load_config({"device": "cpu"})
-    images = {frame.index: frame.color for frame in open_source(data / "office-lounge", config).frames()}
     crops = [crop(images[view["frame"]], view["box"]) for view in LOUNGE["views"]]
     objects = []
     for view, embedding in zip(LOUNGE["views"], from_hub(Embedder, config).embed_images(crops), strict=True):
@@ -104,3 +128,41 @@ def test_a_later_process_searches_without_torch(lounge, tmp_path):
 def test_looks_find_what_has_the_wrong_label(lounge):
     objects = [replace(item, label="pillow") if item.label == "backpack" else item for item in lounge.objects]
     assert [item.id for item in find(replace(lounge, objects=objects), text="red backpack")] == [18]
+
+
+@pytest.mark.parametrize("with_edges", [False, True])
+@pytest.mark.parametrize(("part", "least"), [("practice", 38), ("held out", 17)])
+def test_questions_about_the_scenes(data, lounge, part, least, with_edges):
+    graphs = {scene: true_graph(data, scene, with_edges) for scene in TRUTH_FILES}
+    looks = {item.id: item.embedding for item in lounge.objects}
+    objects = [replace(item, embedding=looks.get(item.id)) for item in graphs["lounge"].objects]
+    graphs["lounge"] = replace(graphs["lounge"], objects=objects, embedding_model=DEFAULT_EMBEDDER)
+    wrong = [
+        question["text"]
+        for question in QUESTIONS[part]
+        if not is_right(question, ask(graphs[question["scene"]], text=question["text"]))
+    ]
+    assert len(QUESTIONS[part]) - len(wrong) >= least, wrong
+
+
+def example(images, key):
+    """Unlike the view that the object's embedding is from: mirrored, darker and cut tighter."""
+    (view,) = (view for view in LOUNGE["views"] if view["id"] == key)
+    return (crop(images[view["frame"]], view["box"], 0)[:, ::-1] * 0.8).astype(np.uint8)
+
+
+def test_a_picture_finds_its_object_and_none_where_that_is_absent(lounge, images, tmp_path, capsys):
+    save_graph(lounge, path := tmp_path / "graph.json")
+    cv2.imwrite(str(picture := tmp_path / "bag.jpg"), example(images, 18)[..., ::-1])
+    assert main(["query", str(path), "--image", str(picture), "--json"]) == 0
+    assert [item["id"] for item in json.loads(capsys.readouterr().out)] == [18]
+    without = replace(lounge, objects=[item for item in lounge.objects if item not in find(lounge, "bag")])
+    assert "nothing looks like the picture" in ask(without, image=example(images, 18)).why_empty
+
+
+def test_a_picture_may_find_what_is_unconfirmed_and_be_asked_about(lounge, images):
+    doubtful, picture = replace(lounge.by_id[18], confirmed=False), example(images, 18)
+    graph = replace(lounge, objects=[item for item in lounge.objects if item.id != 18], unconfirmed=[doubtful])
+    assert find(graph, image=picture) == find(graph, image=picture, text="near the couch") == [doubtful]
+    assert find(graph, image=picture, text="near the sink") == find(graph, "backpack") == []
+    assert find(graph, image=picture, text="what is it on?") == [lounge.by_id[17]]

@@ -32,11 +32,11 @@ GRAPH = SceneGraph(
 @pytest.mark.parametrize(
     ("question", "ids"),
     [
-        ({"label": "chair"}, [4, 3]),
+        ({"label": "chair"}, [4, 5, 3]),
         ({"label": "table"}, [1]),
         ({"label": "sofa"}, []),
         ({"label": " Mugs"}, [2]),
-        ({"label": "CHAIRS"}, [4, 3]),
+        ({"label": "CHAIRS"}, [4, 5, 3]),
         ({"label": "tables"}, [1]),
         ({"label": "recliners"}, [5]),
         ({"label": "kitchen_table"}, [1]),
@@ -77,9 +77,9 @@ def test_a_question_that_makes_no_sense_is_refused(question):
         ({"id": 0}, "no object has the id 0"),
         ({"label": "sofa"}, "nothing is labelled 'sofa'; the labels are: Chair, armchair"),
         ({"text": "sofa"}, "nothing fits the description"),
-        ({"relation": "under"}, "the relations are: near, standing on"),
+        ({"relation": "riding"}, "the relations are: near, standing on"),
         ({"relation": "on", "to": "bed"}, "no object has the label or id 'bed'"),
-        ({"label": "chair", "near": (3, 4), "within": 1}, "the nearest that fits is 4.47 m away"),
+        ({"label": "chair", "near": (3, 4), "within": 1}, "the nearest that fits is 3.61 m away"),
         ({"label": "chair", "relation": "on"}, "all of the conditions together"),
     ],
 )

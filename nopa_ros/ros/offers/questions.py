@@ -19,6 +19,7 @@ from nopa_ros.questions.text import describe
 from nopa_ros.ros import messages
 from nopa_ros.ros.feed import Current
 from nopa_ros.ros.node import NopaNode
+from nopa_ros.sources.images import color_from_message
 from nopa_ros.sources.playback import header
 
 #: Takes the graph, its header and a request, and gives the fields of the response.
@@ -63,7 +64,8 @@ class Questions:
     def _callback(self, work: _Work) -> Callable[[Any, Any], Any]:
         async def respond(request: Any, response: Any) -> Any:
             graph, head = self._current()
-            pool = self._searcher if getattr(request, "text", "") else self._worker
+            is_search = isinstance(request, srv.Query.Request) and (request.text or request.image.data)
+            pool = self._searcher if is_search else self._worker
             try:
                 fields = await self._in_background(pool, partial(work, graph, head, request))
             except Exception as error:  # A model may fail in any way, and the map must outlive a question.
@@ -86,11 +88,15 @@ class Questions:
         conditions = {name: getattr(request, name) or None for name in names}
         conditions["near"] = _xyz(request.near) if request.use_near else None
         conditions["id"] = request.id if request.use_id else None
+        conditions["image"] = color_from_message(request.image, compressed=True) if request.image.data else None
         answer = ask(graph, request.label, embedder=self._node.config.look.embedder, **conditions)
         rooms = {item.room for item in (*answer.objects, *answer.related)}
         return {
             "header": head,
             "message": answer.why_empty,
+            "understood": answer.understood,
+            "not_understood": list(answer.not_understood),
+            "reply": answer.reply,
             "objects": list(map(self._convert, answer.objects)),
             "related": list(map(self._convert, answer.related)),
             "relations": list(map(messages.relation_to_message, answer.relations)),

@@ -15,6 +15,7 @@ from nav_msgs.msg import OccupancyGrid
 from rclpy.action import ActionServer, CancelResponse, GoalResponse
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.task import Future
+from sensor_msgs.msg import CompressedImage
 from small_home import HOME, floor
 from std_msgs.msg import Header
 from std_srvs.srv import Trigger
@@ -56,6 +57,11 @@ def test_rooms_text_goals_and_free_space(robot):
     assert [item.id for item in found.objects] == [4] and [room.label for room in found.rooms] == ["living room"]
     nothing = robot.call(srv.Query, "/nopa/query", room="attic")
     assert nothing.success and "the rooms are: kitchen" in nothing.message
+    count = robot.call(srv.Query, "/nopa/query", text="how many red chairs are in the kitchen?")
+    assert [item.id for item in count.objects] == [3] and count.reply.startswith("1: the chair (3)")
+    assert count.understood.startswith("Count the red chairs") and list(count.not_understood) == ["red"]
+    pictured = robot.call(srv.Query, "/nopa/query", image=CompressedImage(format="ppm", data=b"P6 1 1 255 abc"))
+    assert not pictured.success and "needs embeddings" in pictured.message
     assert robot.call(srv.Describe, "/nopa/describe").text == describe(HOME)
     assert robot.call(srv.Describe, "/nopa/describe", max_chars=200, room="0").text == describe(HOME, 200, 0)
     assert "too few" in robot.call(srv.Describe, "/nopa/describe", max_chars=5).message

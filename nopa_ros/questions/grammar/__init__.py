@@ -1,0 +1,1 @@
+"""From an English sentence to its meaning, and back. Nothing here looks at where objects are."""

@@ -1,0 +1,449 @@
+"""An English question, read into its meaning. Every word is either used or listed as not understood.
+
+The opening of a sentence says what is asked. The rest is noun phrases, which are read by recursive descent:
+
+    phrases    phrase {and phrase}
+    phrase     {article, quantity, size, room or owner} looks name {condition}
+    condition  [that is] [not] (relation phrase | with phrase [relation it] | comparison | superlative | looks)
+               [that] phrase [is] relation
+
+A condition goes to the noun before it. `attachment` moves it to an earlier noun where the graph shows that to be meant.
+"""
+
+from dataclasses import replace
+
+from nopa_ros.core.errors import NopaError
+from nopa_ros.core.vocabulary import default_vocabulary
+from nopa_ros.questions.grammar.meaning import (
+    ANYTHING,
+    EMPTY,
+    HERE,
+    Best,
+    Compared,
+    Condition,
+    Either,
+    Looks,
+    Measured,
+    Not,
+    Phrase,
+    Question,
+    Range,
+    Related,
+    Storey,
+)
+from nopa_ros.questions.grammar.nouns import NOUN_WORDS, NounReader, as_one
+from nopa_ros.questions.grammar.openings import read_opening, sentences_of
+from nopa_ros.questions.grammar.tokens import Tokenizer, words_of
+from nopa_ros.questions.names import serves
+
+MAX_TEXT_LENGTH = 1000
+MAX_PHRASES = 20
+_CONDITION_STARTS = ("relation", "not", "with", "without", "best", "more", "bound", "length", "storey", "elevation")
+_EXCLUSIVE = ("on", "in", "among")  # Nothing is on two things, so "on the table and the desk" means on either.
+
+
+def _any_of(conditions: list[Condition]) -> Condition:
+    return conditions[0] if len(conditions) == 1 else Either(tuple(conditions))
+
+
+def _related(relation: str, anchor: Phrase, is_inverse: bool = False) -> Condition:
+    if relation == "outside":
+        return Not(_related("in" if anchor.sort == "room" else "holding", anchor, is_inverse))
+    if anchor.quantity == Range(0, 0):
+        return Not(Related(relation, (replace(anchor, quantity=None),), is_inverse))
+    return Related(relation, (anchor,), is_inverse)
+
+
+class _Parser(NounReader):
+    _phrases = 0  # how many have been read
+    _open_withs = 0  # how many "with" await their "on it"
+
+    def phrases(self) -> list[Phrase]:
+        """All of the sentence."""
+        if self._sees("relation") and self._sees("which", ahead=1):  # "On what is it?" is "What is it on?".
+            self._tokens.append(self._tokens.pop(0))
+        phrases: list[Phrase] = []
+        sharing = 0  # how many of the last phrases are bare, and so share the conditions of the next
+        while not self._sees("end"):
+            is_joined = bool(self._take_all("and", "or", ",")) or not phrases
+            is_bare_condition = not phrases and self._sees(*_CONDITION_STARTS)
+            if self._sees("of") and not phrases:  # As in "how many of the cups".
+                self._next()
+            # A word that is not known, and that an article follows, is a verb.
+            is_verb = self._sees("word") and self._sees("article", ahead=1)
+            is_noun = (self._sees_noun() or self._sees("which")) and not is_verb
+            if self._sees("end") or not (is_joined and (is_noun or is_bare_condition)):
+                self._skip()
+                continue
+            has_article = self._sees("article")
+            noun = self._noun() if is_noun else ANYTHING
+            phrase = self._conditions(noun)
+            if sharing and (phrases[-1].is_plural or not has_article):
+                shared = phrase.conditions[len(noun.conditions) :]
+                phrases[-sharing:] = [earlier.meeting(*shared) for earlier in phrases[-sharing:]]
+            sharing = sharing + 1 if phrase == noun else 0
+            phrases.append(phrase)
+        return phrases
+
+    def _phrase(self) -> Phrase:
+        return self._conditions(self._noun())
+
+    def _conditions(self, phrase: Phrase) -> Phrase:
+        self._phrases += 1
+        if self._phrases > MAX_PHRASES:
+            raise NopaError(f"a question may speak of at most {MAX_PHRASES} things")
+        is_outermost, is_first = not self._owners, True
+        self._owners.append(phrase)
+        while not self._sees("end"):
+            start = self._at
+            links = self._links()
+            if is_outermost or self._may_take(phrase, links, is_first):
+                if read := self._condition(phrase, links):
+                    phrase, is_first = read, False
+                    continue
+                if is_outermost and not (links and links[-1] in ("and", "or", ",") and self._sees_noun()):
+                    if not self._sees("end") and self._at == start:
+                        self._skip()
+                    continue
+            self._at = start
+            break
+        self._owners.pop()
+        return phrase
+
+    def _links(self) -> list[str]:
+        """The roles of the words that lead up to a condition, such as those of ", the one that is standing"."""
+        links = []
+        while True:
+            if self._peek().value == "the" and self._peek(1).words in ("one", "ones") and "not" not in links:
+                self._next()
+                links.append("the one")
+            elif self._peek().words == "right" and self._sees("relation", ahead=1):
+                pass
+            elif self._sees("that", "which", "be", "idle", ",", "and", "but", "or"):
+                links.append(self._peek().role.replace("which", "that"))
+            else:
+                return links
+            self._next()
+
+    def _may_take(self, phrase: Phrase, links: list[str], is_first: bool) -> bool:
+        """Whether the next condition may be about an anchor, and is not plainly about an earlier noun."""
+        if phrase.sort not in ("things", "room"):
+            return self._sees("of") and not links
+        if phrase.sort == "room":
+            is_held = self._sees("with", "without", "where") and not {"and", "but", "or", ",", "be"} & set(links)
+            return is_held and (not phrase.name or "that" in links or self._peek().words == "as")
+        if self._sees("except") or (links and links[0] in ("be", ",", "but")):
+            return False
+        if links and links[0] in ("and", "or"):
+            return not is_first and "that" in links
+        verb = self._peek(-1).words
+        if "that" in links and verb in ("is", "are") and (verb == "are") != phrase.is_plural:
+            return not any(owner.is_plural == (verb == "are") for owner in self._owners[:-1])
+        is_verb = self._peek().words in ("has", "have", "holds", "contains", "contain") and not links
+        return not is_verb and not (self._sees("not") and not links)
+
+    def _condition(self, phrase: Phrase, links: list[str]) -> Phrase | None:
+        """The phrase with its next condition. None if there is none, and then nothing was read."""
+        start = self._mark()
+        is_one = "be" in links and self._peek(-1).words == "is"
+        is_negated = bool(self._take("not"))
+        is_said_of = is_negated or "be" in links or (self._has_subject and len(self._owners) == 1 and not links)
+        if is_negated:
+            self._take_all("idle", "be")
+        elif read := self._completion(phrase, links):
+            return read
+        if conditions := self._plain_conditions(phrase, links, is_said_of):
+            conditions = list(map(as_one, conditions)) if is_one else conditions
+            if is_negated:
+                conditions = [Not(_any_of(conditions))]
+            if "or" in links and phrase.conditions:
+                *earlier, last = phrase.conditions
+                if not isinstance(last, Not):  # "Neither on it nor under it" is two conditions.
+                    return replace(phrase, conditions=(*earlier, Either((last, *conditions))))
+                conditions = conditions if is_negated else [Not(_any_of(conditions))]
+            elif "and" in links and phrase.conditions and self._are_exclusive(phrase.conditions[-1], conditions[0]):
+                return replace(
+                    phrase, conditions=(*phrase.conditions[:-1], Either((phrase.conditions[-1], *conditions)))
+                )
+            return phrase.meeting(*conditions)
+        self._go_back(start)
+        return None
+
+    @staticmethod
+    def _are_exclusive(first: Condition, second: Condition) -> bool:
+        if not (isinstance(first, Related) and isinstance(second, Related)) or first.is_inverse:
+            return False
+        are_alike = (first.anchors[0].sort == "room") == (second.anchors[0].sort == "room")
+        return first.relation == second.relation and first.relation in _EXCLUSIVE and are_alike
+
+    def _completion(self, phrase: Phrase, links: list[str]) -> Phrase | None:
+        """What adds to the noun itself: its purpose, the anchor of its superlative, or what it is said to be."""
+        last = phrase.conditions[-1] if phrase.conditions else None
+        lacks_anchor = isinstance(last, Best) and last.measure == "distance" and last.anchor is None
+        is_verb_next = self._sees("word", "idle", ahead=1) or (self._sees("name", ahead=1) and not phrase.name)
+        if lacks_anchor and self._sees("to", "from") and self._sees_noun(1) and not is_verb_next:
+            self._next()
+            assert isinstance(last, Best)
+            return replace(phrase, conditions=(*phrase.conditions[:-1], replace(last, anchor=self._phrase())))
+        is_use = self._sees("use") or (self._sees("to") and not self._sees("article", "room", "place", ahead=1))
+        is_deed = links == ["that"] and self._sees("word") and (not phrase.name or self._sees_verb(0))
+        if (is_use or is_deed) and phrase.sort == "things" and not phrase.purpose and not self._sees("end", ahead=1):
+            link = "that" if is_deed else "for" if self._next().words.endswith("for") else "to"
+            words = self._free_words()
+            self.skipped += [] if words else [link]
+            return replace(phrase, purpose=f"{link} {words}" if words else "")
+        is_clause = self._sees("article", "pronoun", "pointer", "id") or self._peek().value == "here"
+        is_clause |= self._sees("name", "thing") and bool(links) and links[-1] in ("be", "that")
+        is_clause |= links[-2:] == ["be", "that"] and self._sees("relation") and self._is_stranded()
+        if is_clause and not {"and", "or", "but", ","} & set(links):
+            return self._clause(phrase, links)
+        return None
+
+    def _clause(self, phrase: Phrase, links: list[str]) -> Phrase | None:
+        """ "The table that the mug is on", "which table is the mug on" and "which plant is the tallest"."""
+        start = self._mark()
+        if self._sees("best", "rank", "more", ahead=1) and not self._sees_noun(1):
+            return None  # It is a plain superlative.
+        if self._sees("relation"):  # As in "what is that on", where the link was a pronoun.
+            self._at -= 1
+        inner = self._phrase()
+        verbs = self._take_all("be", "idle", "not")
+        if self._sees("relation") and self._is_stranded():
+            condition = _related(self._next().value, inner, is_inverse=True)
+            return phrase.meeting(Not(condition) if any(verb.role == "not" for verb in verbs) else condition)
+        if "be" in links or (self._has_subject and len(self._owners) == 1):
+            self._at -= len(verbs)
+            if phrase.is_anything:
+                return inner.meeting(*phrase.conditions)
+            is_same_sort = inner.sort == "things" and inner.name in ("", phrase.name)
+            if is_same_sort and inner.id is None and not inner.purpose and "be" in links:
+                return phrase.meeting(Looks(inner.looks, inner.detail), *inner.conditions)
+            return phrase.meeting(Related("among", (inner,)))
+        self._go_back(start)
+        return None
+
+    def _is_stranded(self) -> bool:
+        """Whether the relation ahead has no noun after it, or only the "it" of "with a cup on it"."""
+        if self._open_withs and self._sees("pronoun", ahead=1):
+            return True
+        return not self._sees_noun(1) and not self._sees("length", ahead=1)
+
+    def _plain_conditions(self, phrase: Phrase, links: list[str], is_said_of: bool) -> list[Condition]:
+        token = self._peek()
+        if token.value == "the" and self._sees("best", "rank", "more", ahead=1) and not self._sees_noun(1):
+            self._next()
+        if measured := self._measure() or self._comparison():
+            return [measured]
+        if self._take("storey"):
+            return [Storey(token.value == "1")]
+        if self._sees("where") or (self._sees("relation") and self._peek(1).words == "which"):
+            return self._fronted_relation(phrase)
+        if self._sees("relation"):
+            return self._relation()
+        if self._sees("with", "without"):
+            return self._having(phrase)
+        if token.role == "room" and token.value and set(links) <= {","} and phrase.name:  # As in "tv, bedroom".
+            return self._anchors("in")
+        if self._take("except") or (links[-1:] == ["but"] and self._sees("article", "name")):
+            inner = self._plain_conditions(phrase, [], False) if self._sees("relation") else self._anchors("among")
+            return [Not(_any_of(inner))] if inner else []
+        if self._sees("of", "to", "from") and (self._sees("room", ahead=1) or self._sees("room", ahead=2)):
+            self._next()
+            return self._anchors("near" if token.role == "to" else "in")
+        if (self._sees("from") and self._peek(1).value == "the") or self._sees_owner():
+            self._next()
+            return self._anchors("holding" if token.role == "from" else "with")
+        if self._take("of", "showing"):
+            words = self._free_words()
+            return [Looks(detail=f"{token.words} {words}")] if words else []
+        if is_said_of and self._sees("article") and self._peek(-1).role == "not":
+            return self._anchors("among")
+        if is_said_of and self._sees("empty") and serves(phrase.name, "sit", "a surface"):
+            self._next()
+            return [EMPTY]
+        if (is_said_of or self._sees("colour")) and self._sees(*NOUN_WORDS, "empty"):
+            return [self._looks()]
+        return []
+
+    def _sees_owner(self) -> bool:
+        """As in "the chair of the desk"."""
+        is_of_the = self._sees("of") and self._peek(1).value == "the" and self._sees("name", ahead=2)
+        return is_of_the and self._tokenizer.is_in_graph(self._peek(2).words)
+
+    def _looks(self) -> Condition:
+        """ "Black", "black and white" or "black or white"."""
+        choices: list[list[str]] = [[]]
+        while self._sees(*NOUN_WORDS, "empty") or (self._sees("and", "or") and self._sees_colour(1)):
+            if (token := self._next()).role == "or":
+                choices.append([])
+            else:
+                choices[-1].append(token.words)
+        return _any_of([Looks(" ".join(words)) for words in choices])
+
+    def _relation(self) -> list[Condition]:
+        if self._is_stranded():
+            # "Is there a chair nearby?" is about where the robot is.
+            is_here = len(self._owners) == 1 and self._peek().words in ("nearby", "close by", "close")
+            return [Related(self._next().value, (HERE,))] if is_here else []
+        relation = self._next().value
+        if relation != "between":
+            return self._anchors(relation)
+        anchors = [self._phrase()]
+        if self._sees("and") and self._sees_noun(1):
+            self._next()
+            anchors.append(self._phrase())
+        return [Related(relation, tuple(replace(anchor, quantity=None) for anchor in anchors))]
+
+    def _more_anchors(self) -> tuple[list[Phrase], bool]:
+        """One phrase or a list of them, and whether it is joined by "or"."""
+        anchors, is_either = [self._phrase()], False
+        while self._sees("and", "or") and self._sees_noun(1):
+            start = self._mark()
+            is_or = self._next().role == "or"
+            noun = self._noun()
+            # In "the mug on the desk and the book on the couch", the book is asked for too.
+            is_parallel = self._sees("relation") and not self._is_stranded() and not self._open_withs
+            is_parallel &= not is_or and not self._sees("room", ahead=2)
+            if is_parallel or (noun.sort == "room") != (anchors[0].sort == "room"):
+                self._go_back(start)
+                break
+            anchors.append(self._conditions(noun))
+            is_either |= is_or
+        return anchors, is_either
+
+    def _anchors(self, relation: str) -> list[Condition]:
+        if not self._sees_noun():
+            return []
+        anchors, is_either = self._more_anchors()
+        conditions = [_related(relation, anchor) for anchor in anchors]
+        return [_any_of(conditions)] if is_either or relation in _EXCLUSIVE else conditions
+
+    def _fronted_relation(self, phrase: Phrase) -> list[Condition]:
+        """ "The table on which the mug stands" and "the room where the bed is"."""
+        relation = self._next().value or ("in" if phrase.sort == "room" else "holding")
+        self._take_all("which", "be", "idle")
+        if not self._sees_noun():
+            return []
+        inner = self._phrase()
+        self._take_all("be", "idle")
+        return [_related(relation, inner, is_inverse=True)]
+
+    def _having(self, phrase: Phrase) -> list[Condition]:
+        link, start = self._next(), self._mark()
+        if self._peek().value == "the" and self._peek(1).degree[0] == "count":
+            self._next()
+        most = self._next() if self._peek().degree[0] == "count" else None
+        if not self._sees_noun():
+            return []
+        self._open_withs += 1
+        anchors, is_either = self._more_anchors()
+        self._take_all("idle")
+        relation = self._next().value if self._sees("relation") and self._is_stranded() else ""
+        if relation:
+            self._take("pronoun")
+        self._open_withs -= 1
+        if not (relation or most or phrase.sort == "room" or all(map(self._is_whole, anchors))):
+            self._go_back(start)
+            looks = Looks(detail=f"with {self._free_words()}")
+            return [] if self._mark() == start else [Not(looks) if link.role == "without" else looks]
+        relation = (
+            relation
+            or ("in" if phrase.sort == "room" else link.value)
+            or ("holding" if anchors[0].is_anything else "with")
+        )
+        if most:
+            self.skipped += [word for other in anchors[1:] for word in other.description.split()]
+            return [Best(*most.degree, counted=Related(relation, (anchors[0],), is_inverse=True))]
+        has_none = anchors[0].quantity == Range(0, 0) and is_either  # As in "with no cup or plate".
+        anchors = [replace(anchor, quantity=None) for anchor in anchors] if has_none else anchors
+        conditions = [_related(relation, anchor, is_inverse=True) for anchor in anchors]
+        if (link.role == "without") != has_none:
+            return [Not(_any_of(conditions))]
+        return [_any_of(conditions)] if is_either else conditions
+
+    def _is_whole(self, phrase: Phrase) -> bool:
+        """ "With a laptop" speaks of another object, and "with a handle" of this one's looks."""
+        if not phrase.name:
+            return not phrase.looks
+        is_part = bool(default_vocabulary().term(phrase.name).part_of)
+        return self._tokenizer.is_in_graph(phrase.name) or (self._tokenizer.is_name(phrase.name) and not is_part)
+
+    def _range_m(self) -> Range | None:
+        """ "More than 2 m", "within a metre", "between 1 and 2 m" or "2 m"."""
+        token = self._peek()
+        is_span = self._sees("number", "length", ahead=1) and self._sees("and", "to", ahead=2)
+        if token.words in ("between", "from") and is_span and self._sees("length", ahead=3):
+            _, low, _, high = (self._next() for _ in range(4))
+            if low.role == "number":  # It has the unit of the other.
+                (low,) = self._tokenizer.tokens([low.words, high.words.split()[-1]])
+            return Range(*sorted((float(low.value), float(high.value))))
+        bounds = {"above": ">", "under": "<", "in": "<=", "around": "~", "far from": ">"}
+        bound = token.value if token.role == "bound" else "~" if token.words == "about" else bounds.get(token.value)
+        if bound and self._sees("length", ahead=1):
+            self._next()
+        return Range.bounded(bound or "~", float(self._next().value)) if self._sees("length") else None
+
+    def _measure(self) -> Condition | None:
+        start, is_elevation = self._at, bool(self._take("elevation"))
+        is_vertical = self._peek().value in ("above", "under")
+        if range_m := self._range_m():
+            if token := self._take("much"):
+                return Measured("height" if token.words == "high" else token.degree[0], range_m)
+            is_away = bool(self._take("away"))
+            if (self._sees("of", "from", "to") or self._peek().value == "far from") and self._sees_noun(1):
+                self._next()
+                return Measured("distance", range_m, self._phrase())
+            if is_elevation or (is_vertical and not is_away):
+                return Measured("elevation", range_m)
+            if is_away or self._tokens[start].words == "within":
+                return Measured("distance", range_m, HERE)
+        self._at = start
+        return None
+
+    def _comparison(self) -> Condition | None:
+        """ "Taller than 1 m", "closer to the door than the couch", "second nearest to the door" or "tall"."""
+        rank = max(int(float(self._next().value)), 1) if self._sees("rank") and self._sees("best", ahead=1) else 1
+        if self._sees("much") and self._peek().words.endswith(("floor", "ground")):
+            self._next()
+            return Not(Related("on", (Phrase("floor"),)))
+        if self._peek().degree[0] == "count" or not (token := self._take("best", "more", "much")):
+            return None
+        (measure, is_more), anchor = token.degree, None
+        if token.role == "much":
+            return Compared(measure, is_more)
+        if measure == "distance" and (self._sees_noun(1) if self._sees("to", "from") else self._sees_noun()):
+            self._take("to", "from")
+            anchor = self._phrase()
+        if token.role == "best" or not self._take("than"):
+            return Best(measure, is_more, rank, anchor)
+        if length := self._take("length"):
+            if measure == "distance" and not anchor and self._sees("to", "from") and self._sees_noun(1):
+                self._next()
+                anchor = self._phrase()
+            range_m = Range.bounded(">" if is_more else "<", float(length.value))
+            return Measured(measure, range_m, anchor or HERE if measure == "distance" else None)
+        if self._sees_noun():
+            return Compared(measure, is_more, self._phrase(), anchor or HERE if measure == "distance" else None)
+        self.skipped.append("than")
+        return Best(measure, is_more, rank, anchor)
+
+
+def parse(text: str, tokenizer: Tokenizer) -> Question:
+    """The last sentence is the question. An earlier one may say what its "it" is."""
+    if len(text) > MAX_TEXT_LENGTH or not (sentences := sentences_of(tokenizer.corrected(words_of(text)))):
+        raise NopaError(f"text takes a description or a question of 1 to {MAX_TEXT_LENGTH} characters")
+    question, it, earlier_words = Question("objects", ()), Phrase("given"), list[str]()
+    for sentence in sentences:
+        asks, words, anchor_words = read_opening(sentence)
+        parser = _Parser(tokenizer, words, it, asks in ("whether", "all"))
+        phrases = parser.phrases()
+        goes_on = parser.used_it and len(question.phrases) == 1 and not {"it", "them", "they"} & set(parser.skipped)
+        skipped = [*(question.not_understood if goes_on else earlier_words), *parser.skipped]
+        anchor = None
+        if anchor_words:
+            parser = _Parser(tokenizer, anchor_words, it, False)
+            anchor, *others = parser.phrases() or [HERE]
+            skipped += [*parser.skipped, *(word for other in others for word in other.description.split())]
+        question = Question(asks, tuple(phrases), tuple(skipped), anchor)
+        it, earlier_words = phrases[0] if phrases else it, earlier_words + sentence.replace(" ,", "").split()
+    return question
