@@ -139,6 +139,16 @@ class MapBuilder:
         objects, relations, merged = self._method.snapshot()
         path, model = self.corrector.trail.points(), self.map.looks.embedding_model
         up, seen = tuple(self.map.up.tolist()), self.map.seen()
+        rows = self.map.objects.rows
         return SceneGraph(
-            self.frame_id, objects, relations, merged, path, self.stats(), embedding_model=model, up=up, sketches=seen
+            self.frame_id,
+            objects,
+            relations,
+            merged,
+            path,
+            self.stats(),
+            embedding_model=model,
+            up=up,
+            sketches=seen,
+            deleted=sorted(rows["id"][rows["deleted"]].tolist()),
         )

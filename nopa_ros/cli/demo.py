@@ -25,7 +25,7 @@ def main(args: argparse.Namespace) -> int:
         check_output(path, *files_in_settings(args, config), kind=kind)
     from nopa_ros.evaluation.dataset import Dataset
     from nopa_ros.evaluation.metrics import count_scan, summarise
-    from nopa_ros.outputs.page import write_page
+    from nopa_ros.outputs.page import Origin, write_page
     from nopa_ros.pipeline import Pipeline
     from nopa_ros.simulation.export import write_dataset
     from nopa_ros.sources.inputs import open_source
@@ -42,7 +42,8 @@ def main(args: argparse.Namespace) -> int:
             mapping.finish()
             if graph := mapping.graph:
                 mapping.write(graph_path, lambda: save_graph(graph, graph_path))
-                mapping.write(page_path, lambda: write_page(graph, page_path, "Simulated room, simulated detections"))
+                origin = Origin("Simulated room, simulated detections")
+                mapping.write(page_path, lambda: write_page(graph, page_path, origin))
     if graph and mapping.exit_code == 0:
         scores = summarise([count_scan(graph, truth)])
         print(summary(graph))

@@ -4,10 +4,14 @@ import argparse
 import re
 from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from nopa_ros.core.errors import NopaError
+from nopa_ros.core.errors import NopaError, blaming
 from nopa_ros.core.files import locked
 from nopa_ros.storage.map_folder import SUFFIX
+
+if TYPE_CHECKING:
+    from nopa_ros.map.edits import Edit
 
 
 def _ids(text: str) -> list[int]:
@@ -46,28 +50,44 @@ def arguments(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(f"--{name}", type=kind, action="append", default=[], metavar=value, help=text)
 
 
+def _edit_file(path: Path, edit: "Edit") -> str:
+    from nopa_ros.cli.graph_link import linked_graph, save_with_link, update_graphs
+    from nopa_ros.mapper import Mapper
+    from nopa_ros.storage.map_saver import MapSaver
+
+    saver, mapper, graph_path = MapSaver(path), Mapper.load(path), linked_graph(path)
+    mapper.graph()  # The rooms get the ids that a query of this file shows.
+    mapper.edit(**vars(edit))
+    graph = mapper.graph()
+    if not saver.owns(path):
+        raise NopaError(f"another program has just saved {path}, so the edit was not made; try again")
+    save_with_link(saver, mapper, path, graph_path)
+    message = f"{edit.summary()}; wrote {path}"
+    with blaming(f"{message}, but not its graph", NopaError):
+        return f"{message}\nwrote {graph_path}" if update_graphs(graph, graph_path, path.resolve().parent) else message
+
+
+def edit_map(path: Path, edit: "Edit") -> str:
+    """Says what was done. A running node that saves to this file makes the edit itself, and so keeps it."""
+    from nopa_ros.storage.edit_inbox import is_kept_by_node, send_to_node
+
+    if path.suffix != SUFFIX:
+        raise NopaError(f"{path} is not a saved map; `nopa run --save-map FILE.nopa` makes one")
+    if not path.is_file():
+        raise NopaError(f"there is no map {path}")
+    with locked(path, wait=False) as held:
+        if not held:
+            raise NopaError(f"another command is changing {path}; wait for it to end")
+        return send_to_node(path, edit) if is_kept_by_node(path) else _edit_file(path, edit)
+
+
 def main(args: argparse.Namespace) -> None:
     if not (args.delete or args.rename or args.merge or args.restore or args.erase_photo or args.rename_room):
         raise NopaError(
             "say what to change, with --delete, --rename, --merge, --restore, --erase-photo or --rename-room"
         )
-    if args.map.suffix != SUFFIX:
-        raise NopaError(f"{args.map} is not a saved map; `nopa run --save-map FILE.nopa` makes one")
-    if not args.map.is_file():
-        raise NopaError(f"there is no map {args.map}")
-    from nopa_ros.cli.graph_link import linked_graph, save_with_link, update_graphs
     from nopa_ros.map.edits import Edit
-    from nopa_ros.mapper import Mapper
-    from nopa_ros.storage.map_saver import MapSaver
 
     delete, restore, erase = (list(chain(*lists)) for lists in (args.delete, args.restore, args.erase_photo))
     edit = Edit(delete, _labels(args.rename, "object"), args.merge, restore, _labels(args.rename_room, "room"), erase)
-    with locked(args.map, wait=False) as held:
-        if not held:
-            raise NopaError(f"another command is changing {args.map}; wait for it to end")
-        saver, mapper, graph_path = MapSaver(args.map), Mapper.load(args.map), linked_graph(args.map)
-        mapper.graph()  # The rooms get the ids that a query of this file shows.
-        mapper.edit(**vars(edit))
-        save_with_link(saver, mapper, args.map, graph_path)
-        print(f"{edit.summary()}; wrote {args.map}")
-        update_graphs(mapper.graph(), graph_path, args.map.resolve().parent)
+    print(edit_map(args.map, edit))

@@ -15,6 +15,7 @@ from pydantic import Field
 
 from nopa_ros import __version__
 from nopa_ros.core.errors import NopaError, blaming
+from nopa_ros.core.files import file_version
 from nopa_ros.core.graph import SceneGraph, Vector
 from nopa_ros.graphs import load_graph
 from nopa_ros.questions import goals
@@ -43,10 +44,9 @@ class _Tools:
         self._path, self._embedder, self._lock = path, embedder, threading.Lock()
         self._version, self._graph = self._file_version(), load_graph(path, _DETAILS)
 
-    def _file_version(self) -> tuple[int, int, int]:
+    def _file_version(self) -> tuple[int, ...]:
         with blaming(f"cannot read {self._path}", OSError):
-            status = self._path.stat()
-        return status.st_ino, status.st_mtime_ns, status.st_size
+            return file_version(self._path)
 
     @contextmanager
     def _current(self) -> Iterator[SceneGraph]:

@@ -46,14 +46,20 @@ def content_lines(text: str) -> Iterator[tuple[int, str]]:
             yield number, line
 
 
+def file_version(path: Path) -> tuple[int, ...]:
+    """Changes whenever the file is written, since each save makes a new file."""
+    status = path.stat()
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
+
+
 @contextmanager
-def locked(path: Path, wait: bool = True) -> Iterator[bool]:
+def locked(path: Path, wait: bool = True, shared: bool = False) -> Iterator[bool]:
     """Lock a file or folder until the block or the process ends. Yields False if another holds it and `wait` is off."""
     descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     try:
         held = True
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
         except OSError as error:  # Some network file systems have no locks, and must still be usable.
             held = not isinstance(error, BlockingIOError)
         yield held

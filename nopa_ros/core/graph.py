@@ -67,6 +67,7 @@ class SceneGraph:
     why_no_rooms: str = ""  #: empty if there are rooms, or if they were never looked for
     #: What was seen, but is too doubtful to be among the `objects`. It has no relations, and only a search finds it.
     unconfirmed: Sequence[SceneObject] = ()
+    deleted: Sequence[int] = ()  #: the ids that were deleted by hand, and can be restored
 
     @cached_property
     def by_id(self) -> Mapping[int, SceneObject]:

@@ -71,6 +71,7 @@ def _file_bytes(graph: SceneGraph, objects: list[Any], relations: list[Any], see
         "why_no_rooms": graph.why_no_rooms,
         "floors": [floor_record(plan) for plan in graph.floors],
         "merged": {str(old): new for old, new in graph.merged.items()},
+        "deleted": list(graph.deleted),
         "camera_path": _rounded(graph.camera_path),
         "seen": seen,
         "stats": dict(graph.stats),

@@ -123,6 +123,7 @@ class _Graph(Struct):
     why_no_rooms: str = ""
     floors: Raw = _NO_ITEMS
     merged: dict[_Whole, _Whole] = {}
+    deleted: list[_Whole] = []
     camera_path: Raw = _NO_ITEMS
     seen: Raw = _NO_ITEMS
     stats: dict[str, Any] = {}
@@ -175,6 +176,7 @@ def read_graph(text: memoryview, details: Collection[Detail], only: int | None =
         parsed.stats,
         embedding_model=parsed.embedding_model,
         up=parsed.up,
+        deleted=parsed.deleted,
         sketches=sketches_from_records(seen),
         floors=[record.build() for record in floors],
         rooms=[record.build() for record in parsed.rooms],

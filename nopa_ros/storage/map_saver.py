@@ -7,18 +7,12 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from nopa_ros.core.errors import NopaError
-from nopa_ros.core.files import locked
+from nopa_ros.core.files import file_version, locked
 from nopa_ros.core.overwriting import Kind, check_replaceable, has_content
 from nopa_ros.storage.map_file import MapState, write_map
 from nopa_ros.storage.map_folder import SUFFIX, new_run_name
 
 log = logging.getLogger("nopa")
-
-
-def _version(path: Path) -> tuple[int, ...]:
-    """Changes whenever the file is written, since each save makes a new file."""
-    status = path.stat()
-    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
 
 
 class MapSaver:
@@ -33,11 +27,11 @@ class MapSaver:
         self._alignments = 0
         if loaded_from:
             with suppress(OSError):  # Reading the map reports it.
-                self._own_versions.add(_version(loaded_from))
+                self._own_versions.add(file_version(loaded_from))
 
     def owns(self, path: Path) -> bool:
         """Whether the file is there, and no one else has written it since this map came from it or went to it."""
-        return path.exists() and _version(path) in self._own_versions
+        return path.exists() and file_version(path) in self._own_versions
 
     def save(self, state: MapState, path: Path) -> None:
         target = Path(os.path.realpath(path))
@@ -49,13 +43,13 @@ class MapSaver:
             with locked(target.parent), ExitStack() as on_failure:
                 check_replaceable(path, Kind.MAP)
                 aside = None
-                if has_content(target) and _version(target) not in self._own_versions:
+                if has_content(target) and file_version(target) not in self._own_versions:
                     aside = target.with_name(f"{target.stem}.{new_run_name('replaced')}{SUFFIX}")
                     on_failure.callback(aside.unlink, missing_ok=True)
                     shutil.copy2(target, aside)
                 write_map(state, path)
                 on_failure.pop_all()
-                self._own_versions.add(_version(path))
+                self._own_versions.add(file_version(path))
         except OSError as error:
             raise NopaError(f"cannot write {path}: {error.strerror or error}") from error
         if aside:

@@ -92,6 +92,13 @@ def _with_details(graph: SceneGraph, state: MapState, details: Collection[Detail
     return replace(graph, objects=objects, sketches=_seen(state) if "seen" in details else Sketches())
 
 
+def labels_in_map(path: Path) -> dict[int, str]:
+    """By id, also for hidden objects: the label that each was given by hand, or else the detector's."""
+    values, arrays = read_map(path, ("rows.id", "rows.label", "rows.name"))
+    numbers = np.where(arrays["rows.name"], arrays["rows.name"] - 1, arrays["rows.label"])
+    return dict(zip(arrays["rows.id"].tolist(), (values["labels"][number]["name"] for number in numbers), strict=True))
+
+
 @collector_paused()
 def saved_graph(path: Path, details: Collection[Detail], only: int | None = None) -> SceneGraph | None:
     """None for a map that was saved without one. `details` and `only` are as in `read_graph`."""

@@ -1,5 +1,5 @@
-"""A graph as one web page that works offline. What runs in the browser is in `web/`, and starts at `main.js`."""
+"""A graph as one web page, offline or served. What runs in the browser is in `web/`, and starts at `main.js`."""
 
-from nopa_ros.outputs.page.document import write_page
+from nopa_ros.outputs.page.document import Origin, write_page
 
-__all__ = ["write_page"]
+__all__ = ["Origin", "write_page"]

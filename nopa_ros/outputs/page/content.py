@@ -3,7 +3,7 @@ JavaScript's numbers cannot hold every 64-bit id."""
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,10 +31,10 @@ class _Placed(NamedTuple):
     points: np.ndarray  #: (N, 3)
 
 
-def _placed(graph: SceneGraph, space: Space) -> list[_Placed]:
-    points_each = max(_LEAST_POINTS_EACH, _MAX_POINTS // max(len(graph.objects), 1))
+def _placed(graph: SceneGraph, objects: Sequence[SceneObject], space: Space) -> list[_Placed]:
+    points_each = max(_LEAST_POINTS_EACH, _MAX_POINTS // max(len(objects), 1))
     placed = []
-    for item, corners in zip(graph.objects, box_corners(graph.objects), strict=True):
+    for item, corners in zip(objects, box_corners(objects), strict=True):
         storey = space.storey_of(corners.mean(0)) if item.room is None else graph.rooms_by_id[item.room].storey
         points = thinned(item.particles, points_each)
         placed.append(_Placed(item, storey, space.local(corners, storey), space.local(points, storey)))
@@ -49,19 +49,24 @@ def _floats(arrays: Sequence[np.ndarray]) -> str:
     return to_text(b"".join(array.astype("<f4").tobytes() for array in arrays))
 
 
+def first_seen_ms(item: SceneObject) -> int:
+    return item.first_seen_ns // 10**6
+
+
 def _objects(placed: Sequence[_Placed]) -> list[dict[str, Any]]:
     photos = photos_in_budget([each.item.photo for each in placed])
     return [
         {
             "id": str(item.id),
             "label": item.label,
+            "confirmed": item.confirmed,
             "score": round(item.score, 2),  # as shown, so that the filter agrees with what the user reads
             "position": np.round(item.centroid, 2),
             "size": np.round(item.box.size, 2),
             "room": item.room,
             "storey": storey,
             "sightings": item.sightings,
-            "firstSeenMs": item.first_seen_ns // 10**6,
+            "firstSeenMs": first_seen_ms(item),
             "lastSeenMs": item.last_seen_ns // 10**6,
             "pointCount": len(points),
             "photo": to_text(photo) if photo else None,
@@ -70,10 +75,10 @@ def _objects(placed: Sequence[_Placed]) -> list[dict[str, Any]]:
     ]
 
 
-def _labels(graph: SceneGraph) -> list[dict[str, Any]]:
+def _labels(objects: Sequence[SceneObject]) -> list[dict[str, Any]]:
     return [
         {"name": label, "color": _css(color), "spellings": with_plurals(label), "otherNames": other_names(label)}
-        for label, color in class_colors(item.label for item in graph.objects).items()
+        for label, color in class_colors(item.label for item in objects).items()
     ]
 
 
@@ -134,16 +139,22 @@ def _why_empty(graph: SceneGraph) -> str:
             return f"In {frames} frames, nothing was detected often enough, or all was removed. {_EMPTY_ADVICE}"
 
 
-def page_content(graph: SceneGraph) -> dict[str, Any]:
-    space = Space(graph)
-    placed = _placed(graph, space)
+def page_content(
+    graph: SceneGraph, unconfirmed: Sequence[SceneObject] = (), deleted_labels: Mapping[int, str] | None = None
+) -> dict[str, Any]:
+    """The page shows those `unconfirmed` objects only while they are found or pinned."""
+    space, objects = Space(graph), [*graph.objects, *unconfirmed]
+    placed = _placed(graph, objects, space)
     return {
         "frame": graph.frame_id,
+        "pageFromWorld": {str(storey): space.page_T_world(storey).ravel() for storey in space.storeys},
+        "merged": {str(retired): str(heir) for retired, heir in graph.merged.items()},
+        "deleted": {str(key): (deleted_labels or {}).get(key, "") for key in graph.deleted},
         "objects": _objects(placed),
         "corners": _floats([each.corners for each in placed]),
         "points": _floats([each.points for each in placed]),
         "boxEdges": BOX_EDGES,
-        "labels": _labels(graph),
+        "labels": _labels(objects),
         "relations": [
             edge._asdict() | {"subject": str(edge.subject), "object": str(edge.object)} for edge in graph.relations
         ],

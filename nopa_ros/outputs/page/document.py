@@ -3,13 +3,15 @@
 import html
 import importlib.metadata
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from string import Template
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
 from nopa_ros.core.blobs import to_text
+from nopa_ros.core.errors import NopaError
 from nopa_ros.core.files import write_file
 from nopa_ros.core.graph import SceneGraph
 from nopa_ros.core.printing import printable
@@ -18,7 +20,14 @@ from nopa_ros.outputs.page.content import page_content
 _WEB = Path(__file__).with_name("web")
 
 
-def _script_json(value: Any) -> str:
+class Origin(NamedTuple):
+    """What a page is of."""
+
+    title: str
+    map_path: Path | None = None  #: for the commands that correct its objects
+
+
+def json_text(value: Any) -> str:
     """With no `<`, so that no text in it can end its script element."""
     return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY).decode().replace("<", "\\u003c")
 
@@ -42,14 +51,31 @@ def _library() -> tuple[str, str]:
     return escaped, f"K3D {k3d.version}\n\n{k3d.read_text('licenses/LICENSE.txt')}\n{notices}"
 
 
-def write_page(graph: SceneGraph, path: Path, title: str) -> None:
+def _as_typed(path: Path | None) -> dict[str, Any] | None:
+    """A path for a command line. The page may be passed on, so it does not name the user's home folder."""
+    if path is None or not str(path).isprintable():
+        return None
+    is_in_home = path.is_relative_to(Path.home())
+    return {"isInHome": is_in_home, "path": str(path.relative_to(Path.home()) if is_in_home else path)}
+
+
+def page_text(content: Mapping[str, Any], origin: Origin, pin: int | None = None) -> str:
     library, licences = _library()
-    page = Template((_WEB / "page.html").read_text("utf-8")).substitute(
-        title=html.escape(printable(title)),
+    return Template((_WEB / "page.html").read_text("utf-8")).substitute(
+        connections="'self'" if "served" in content else "'none'",
+        title=html.escape(printable(origin.title)),
         styles=(_WEB / "page.css").read_text("utf-8"),
-        import_map=_script_json(_import_map()),
-        content=_script_json(page_content(graph)),
+        import_map=json_text(_import_map()),
+        content=json_text(content),
+        opening=json_text({"map": _as_typed(origin.map_path), "pin": None if pin is None else str(pin)}),
         library=library,
         licences=html.escape(licences),
     )
-    write_file(path, page)
+
+
+def write_page(graph: SceneGraph, path: Path, origin: Origin, pin: int | None = None) -> None:
+    """It opens with the card of `pin`, which is the only unconfirmed object that it may hold."""
+    if pin is not None and not graph.lookup(pin):
+        raise NopaError(f"object {pin} has been deleted" if pin in graph.deleted else f"there is no object {pin}")
+    unconfirmed = [item for item in graph.unconfirmed if pin is not None and item is graph.lookup(pin)]
+    write_file(path, page_text(page_content(graph, unconfirmed), origin, pin))

@@ -75,6 +75,11 @@ class Space:
     def _height_m(self, point: np.ndarray) -> float:
         return float(point @ self._page_R_world[2])
 
+    def page_T_world(self, storey: int) -> np.ndarray:
+        pose = np.eye(4)
+        pose[:3, :3], pose[:3, 3] = self._page_R_world, -self._origins[storey]
+        return pose
+
     def local(self, points: np.ndarray, storey: int) -> np.ndarray:
         """(..., 3) points of the world in the page's frame, to a millimetre."""
         return np.ascontiguousarray((points @ self._page_R_world.T - self._origins[storey]).round(3))

@@ -1,4 +1,4 @@
-"""The services that correct the fusion node's map by hand. Each saves the map before it answers."""
+"""Corrections of the fusion node's map, by its services or by `nopa edit`. Each is saved before it is answered."""
 
 from collections.abc import Callable
 from functools import partial
@@ -10,6 +10,8 @@ from nopa_ros.map.edits import Edit
 from nopa_ros.ros.fusion.keeper import MapKeeper, answer
 from nopa_ros.ros.node import NopaNode
 
+_INBOX_PERIOD_S = 0.5
+
 
 class MapEditor:
     def __init__(self, node: NopaNode, keeper: MapKeeper, on_edit: Callable[[], None]) -> None:
@@ -18,6 +20,7 @@ class MapEditor:
         node.create_service(srv.RenameObject, "rename_object", partial(answer, self._rename))
         node.create_service(srv.RenameRoom, "rename_room", partial(answer, self._rename_room))
         node.create_service(srv.MergeObjects, "merge_objects", partial(answer, self._merge))
+        node.every(_INBOX_PERIOD_S, partial(keeper.inbox.answer, self._make))
 
     def _delete(self, request: Any) -> str:
         ids = list(request.ids)

@@ -14,6 +14,7 @@ from nopa_ros.core.errors import NopaError
 from nopa_ros.core.graph import SceneGraph
 from nopa_ros.mapper import Mapper
 from nopa_ros.ros.node import NopaNode
+from nopa_ros.storage.edit_inbox import EditInbox
 from nopa_ros.storage.id_reserve import IdReserve
 from nopa_ros.storage.map_folder import LATEST, MapFolder, new_run_name
 from nopa_ros.storage.map_saver import MapSaver
@@ -39,6 +40,7 @@ class MapKeeper:
             raise NopaError(f"the {config.fusion.model} baseline cannot be saved, so it runs offline only")
         self._folder = MapFolder(config.map.folder)
         self.path = self._folder.file(run_name or new_run_name())
+        self.inbox = EditInbox(self.path)
         self.error = ""  #: of the last automatic save
         # A file that someone else has saved to meanwhile is set aside. The mapper's own saver does so for named files.
         self._run_saver, self._ids = MapSaver(self.path), IdReserve(self.path)
@@ -125,6 +127,7 @@ class MapKeeper:
             self._write(self.mapper.state())
         if not self.error:
             self._ids.release()
+        self.inbox.close()
         return not self.error
 
     def _save_as(self, request: Any) -> str:

@@ -2,7 +2,7 @@
 
 import { find } from "page/dom.js";
 import { filtered, onChosenStorey } from "page/filters.js";
-import { cornersOf, groundOutline, objects, storeys, walks } from "page/graph.js";
+import { confirmed, cornersOf, followGraph, groundOutline, storeys, walks } from "page/graph.js";
 import { change, moveCamera, state } from "page/state.js";
 import { View } from "page/view.js";
 
@@ -37,19 +37,23 @@ function outline(items, someStoreys) {
   return points.length ? points : [new THREE.Vector3(), ...walks.flatMap((walk) => walk.points)];
 }
 
-const everything = outline(objects, storeys);
-
-// Both kinds of view have the map's longer side across the picture.
-const size = new THREE.Box3().setFromPoints(everything).getSize(new THREE.Vector3());
-const YAW = size.y > CLEARLY_LONGER * size.x ? 90 : 0;
-const SLANTED = { yaw: YAW - 25, pitch: 48 };
-const FROM_ABOVE = { yaw: YAW, pitch: 90 };
+let everything, slanted, fromAbove;
+followGraph(() => {
+  [everything, home] = [outline(confirmed, storeys), null];
+  // Both kinds of view have the map's longer side across the picture.
+  const size = new THREE.Box3().setFromPoints(everything).getSize(new THREE.Vector3());
+  const yaw = size.y > CLEARLY_LONGER * size.x ? 90 : 0;
+  [slanted, fromAbove] = [
+    { yaw: yaw - 25, pitch: 48 },
+    { yaw, pitch: 90 },
+  ];
+});
 
 /** The view before the user has moved the camera. It depends only on the whole graph and the picture's size. */
 function homeView() {
   const [width, height] = [scene.clientWidth, scene.clientHeight];
   if (home?.width !== width || home?.height !== height) {
-    const start = new View({ x: 0, y: 0, z: 0, span: 1, ...SLANTED }, width, height);
+    const start = new View({ x: 0, y: 0, z: 0, span: 1, ...slanted }, width, height);
     home = start.fitted(everything, clearArea(false));
   }
   return home;
@@ -77,7 +81,7 @@ function fitting(view) {
   const { found } = filtered();
   const isSearching = state.search.trim() !== "" && found.size > 0;
   const ground = isSearching ? [] : storeys.filter((storey) => onChosenStorey({ storey }));
-  const points = outline(found.size ? found : objects, ground);
+  const points = outline(found.size ? found : confirmed, ground);
   return view.fitted(points, clearArea(true));
 }
 
@@ -87,27 +91,35 @@ export const zoom = (factor) => glideTo(chosenView().zoomed(factor), moveCamera)
 /** A view of everything stays one. A closer view keeps its place and its scale. */
 export function toggleTopView() {
   const view = chosenView();
-  const turned = view.with(view.isFromAbove ? SLANTED : FROM_ABOVE);
+  const turned = view.with(view.isFromAbove ? slanted : fromAbove);
   const isOverview = !state.pose || view.pose.span > 0.99 * fitting(view).pose.span;
   glideTo(isOverview ? fitting(turned) : turned, step);
 }
 
+/** The card may yet grow, so all that is below it counts too. */
+function isUnderCard(box) {
+  const card = rectangleOf(find("card"));
+  return card.left > 0 && box.right > card.left;
+}
+
 /** Brings an object into plain sight, if it is not. */
 export function reveal(item) {
-  const [view, area] = [chosenView(), clearArea(true)];
+  const [view, area, corners] = [chosenView(), clearArea(true), cornersOf(item)];
   const { x, y } = view.project(item.top);
   const radiusPx = Math.max(item.radius, 0.05) * view.pxPerM;
   const isTiny = radiusPx < LEAST_RADIUS_PX;
-  if (!isTiny && x > area.left && x < area.right && y > area.top - LABEL_ROOM_PX && y < area.bottom) return;
-  const widestSpan = view.fitted(cornersOf(item), area).pose.span;
+  const isInArea = x > area.left && x < area.right && y > area.top - LABEL_ROOM_PX && y < area.bottom;
+  if (!isTiny && isInArea) return uncover(item);
+  const widestSpan = view.fitted(corners, area).pose.span;
   const span = isTiny ? (view.pose.span * radiusPx) / REVEALED_RADIUS_PX : view.pose.span;
-  glideTo(view.with({ span: Math.max(span, widestSpan) }).centred(cornersOf(item), area), moveCamera);
+  glideTo(view.with({ span: Math.max(span, widestSpan) }).centred(corners, area), moveCamera);
 }
 
-/** Slides an object out from under the card, if that has just opened over it. */
+/** Slides all of an object out from under the card, or zooms out if it is too wide for that. */
 export function uncover(item) {
-  const [view, card] = [chosenView(), rectangleOf(find("card"))];
-  const box = view.bounds(cornersOf(item));
-  const isCovered = card.left > 0 && (box.left + box.right) / 2 > card.left && box.top < card.bottom;
-  if (isCovered) glideTo(view.moved(card.left - MARGIN_PX - box.right, 0), moveCamera);
+  const [view, area, corners] = [chosenView(), clearArea(true), cornersOf(item)];
+  const box = view.bounds(corners);
+  if (!isUnderCard(box)) return;
+  const isTooWide = box.right - box.left > area.right - area.left;
+  glideTo(isTooWide ? view.fitted(corners, area) : view.moved(area.right - box.right, 0), moveCamera);
 }

@@ -1,7 +1,8 @@
-// The card of the pinned object.
+// The card of the pinned id.
 
-import { counted, element, find, photo, title } from "page/dom.js";
-import { storeyName, storeys } from "page/graph.js";
+import { corrections, restoration } from "page/corrections.js";
+import { copyButton, counted, element, find, photo, say, title } from "page/dom.js";
+import { deleted, objects, storeyName, storeys } from "page/graph.js";
 import { addressOf, change, follow, state } from "page/state.js";
 
 // An earlier stamp is no date: it counts from the start of a simulation, or from when the robot was switched on.
@@ -28,19 +29,21 @@ function facts(item) {
   return element("dl", {}, ...known.flatMap(([name, value]) => [element("dt", {}, name), element("dd", {}, value)]));
 }
 
-function relationLine(relation, item, onChoose) {
-  const isSubject = relation.subject === item;
-  const other = isSubject ? relation.object : relation.subject;
-  const link = element(
-    "a",
-    { href: addressOf({ pinned: other, hidden: [], storey: null, pose: null }) },
-    `${other.label.name} #${other.id}`,
-  );
+/** A link to an id. `onChoose(id)` is called for a click. */
+export function linkTo(pin, text, onChoose) {
+  const link = element("a", { href: addressOf({ pin }) }, text);
   link.addEventListener("click", (event) => {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return; // These open the link in another tab or window.
     event.preventDefault();
-    onChoose(other);
+    onChoose(pin);
   });
+  return link;
+}
+
+function relationLine(relation, item, onChoose) {
+  const isSubject = relation.subject === item;
+  const other = isSubject ? relation.object : relation.subject;
+  const link = linkTo(other.id, `${other.label.name} #${other.id}`, onChoose);
   const predicate = element("b", {}, relation.predicate);
   const words = isSubject ? [predicate, " ", link] : [link, " ", predicate, " this"];
   return element(
@@ -57,15 +60,39 @@ function relationList(item, onChoose) {
   return element("div", { class: "relations" }, heading, lines.length > 0 && element("ul", {}, ...lines));
 }
 
+function photoButton(item) {
+  const alt = `Photo of the ${item.label.name}`;
+  const button = element("button", { class: "photo", title: "Enlarge the photo" }, photo(item, alt));
+  button.addEventListener("click", () => {
+    find("enlarged-title").replaceChildren(...title(item));
+    find("enlarged-photo").replaceChildren(photo(item, alt));
+    find("enlarged").showModal();
+  });
+  return button;
+}
+
+function note({ pin, pinned }) {
+  if (!pinned && deleted.has(pin)) return "This object was deleted by hand.";
+  if (!pinned) return "This map has no such object. It may have been removed, or belong to another map.";
+  const notes = [
+    pinned.id !== pin && `#${pin} was merged into this object.`,
+    !pinned.confirmed && "Unconfirmed: it was seen, but is too doubtful to be in the graph.",
+  ];
+  return notes.filter(Boolean).join(" ");
+}
+
 export class Card {
   #box = find("card");
-  #item = null;
+  #shown = { pin: null };
+  #subject = null; // While it stays the same, a new graph leaves what the user is typing.
   #opener = null; // What had the focus before the card took it.
 
-  /** `onChoose(item)` is called for a link. */
+  /** `onChoose(id)` is called for a link. */
   constructor({ onChoose }) {
-    find("close").addEventListener("click", () => change({ pinned: null }));
-    follow(() => state.pinned !== this.#item && this.#show(state.pinned, onChoose));
+    find("close").addEventListener("click", () => change({ pin: null }));
+    copyButton(find("copy-link"), () => `${new URL(addressOf({ pin: state.pinned?.id ?? state.pin }), location)}`);
+    find("enlarged").addEventListener("click", () => find("enlarged").close());
+    follow(() => (state.pin !== this.#shown.pin || objects !== this.#shown.objects) && this.#show(onChoose));
   }
 
   /** Takes the focus, which returns to the opener when the card closes. */
@@ -74,17 +101,28 @@ export class Card {
     this.#box.focus();
   }
 
-  #show(item, onChoose) {
-    const hadFocus = this.#box.contains(document.activeElement);
-    this.#item = item;
-    this.#box.hidden = !item;
-    document.body.classList.toggle("has-card", Boolean(item));
-    if (item) {
-      const parts = [photo(item, `Photo of the ${item.label.name}`), facts(item), relationList(item, onChoose)];
-      find("card-title").replaceChildren(...title(item));
-      find("card-body").replaceChildren(...parts.filter(Boolean));
+  #show(onChoose) {
+    const [{ pin, pinned: item }, focused] = [state, document.activeElement];
+    const [hadFocus, isOpen, isOther] = [this.#box.contains(focused), pin !== null, pin !== this.#shown.pin];
+    this.#shown = { pin, objects };
+    this.#box.hidden = !isOpen;
+    document.body.classList.toggle("has-card", isOpen);
+    const parts = item ? [item.photo && photoButton(item), facts(item), relationList(item, onChoose)] : [];
+    find("card-title").replaceChildren(...(item ? title(item) : [`${deleted.get(pin) ?? ""} #${pin}`]));
+    find("card-body").replaceChildren(...parts.filter(Boolean));
+    say("card-note", note(state));
+
+    const subject = JSON.stringify([pin, item?.id, item?.firstSeenMs, deleted.has(pin)]);
+    if (subject !== this.#subject) {
+      const form = item ? corrections(() => state.pinned) : deleted.has(pin) && restoration(pin);
+      find("corrections").replaceChildren(...[form].filter(Boolean));
+      this.#subject = subject;
+    }
+    if (isOther) {
+      say("outcome", "");
       this.#box.scrollTop = 0;
     }
-    if (hadFocus) (item ? this.#box : (this.#opener ?? find("list"))).focus();
+    if (hadFocus && !isOpen) (this.#opener ?? find("list")).focus();
+    else if (hadFocus && (isOther || !focused.isConnected)) this.#box.focus();
   }
 }

@@ -5,72 +5,85 @@ import { Card } from "page/card.js";
 import { startControls } from "page/controls.js";
 import { element, find } from "page/dom.js";
 import { onChosenStorey } from "page/filters.js";
-import { floors, objects, rooms, walks, whyEmpty } from "page/graph.js";
+import { confirmed, floors, followGraph, lookup, objects, rooms, served, walks, whyEmpty } from "page/graph.js";
 import { List } from "page/list.js";
 import { Picture } from "page/picture.js";
 import { Scene } from "page/scene.js";
-import { change, state } from "page/state.js";
+import { searchEnded } from "page/search.js";
+import { followSaves } from "page/server.js";
+import { change, isFromLink, state } from "page/state.js";
+
+const NO_WEBGL = [
+  "The 3D view needs WebGL 2",
+  "This browser has none, or it is turned off. The list and the cards work without it.",
+];
 
 const cardCoversList = () => getComputedStyle(find("browser")).visibility === "hidden";
 
-function showNotice(title, text) {
-  find("notice").replaceChildren(element("h2", {}, title), element("p", {}, text));
-  find("notice").hidden = false;
-}
-
-/** Null if there is nothing to draw, or no way to draw it. */
+/** Null if there is no way to draw it. */
 function startScene() {
-  const hasThings = [objects, floors, rooms, walks].some((things) => things.length);
-  const picture = hasThings && Picture.on(find("canvas"));
-  if (!objects.length) showNotice("This graph has no objects", whyEmpty);
-  else if (!picture)
-    showNotice(
-      "The 3D view needs WebGL 2",
-      "This browser has none, or it is turned off. The list and the cards work without it.",
-    );
+  const picture = Picture.on(find("canvas"));
+  followGraph(() => {
+    const [title, text] = !confirmed.length ? ["This graph has no objects", whyEmpty] : picture ? [] : NO_WEBGL;
+    find("notice").replaceChildren(element("h2", {}, title), element("p", {}, text));
+    find("notice").hidden = !title;
+    const hasThings = [objects, floors, rooms, walks].some((things) => things.length);
+    document.querySelector("main").classList.toggle("blank", !picture || !hasThings);
+  });
   if (!picture) {
-    document.querySelector("main").classList.add("blank");
     find("scene").setAttribute("aria-busy", false);
     return null;
   }
   return new Scene(picture, {
     onChoose(item) {
-      change({ pinned: item });
+      change({ pin: item?.id ?? null });
       if (item) uncover(item);
     },
   });
 }
 
-/** Pins an object that was chosen by name, and shows where it is. */
-function goTo(item, takesFocus) {
-  const opener = document.activeElement;
-  change({ pinned: item, storey: onChosenStorey(item) ? state.storey : item.storey });
-  if (scene) reveal(item);
+/** Pins an id that was chosen by name, and shows where its object is. */
+function goTo(pin, takesFocus = true) {
+  const [opener, item] = [document.activeElement, lookup(pin)];
+  change({ pin, storey: !item || onChosenStorey(item) ? state.storey : item.storey });
+  if (scene && item) reveal(item);
   if (takesFocus || cardCoversList()) card.focus(opener);
 }
 
+async function goToBestMatch() {
+  const asked = state.search;
+  await searchEnded();
+  if (state.search === asked && list.first) goTo(list.first.id);
+}
+
+/** A link may name an object and no view. After a reload or a step back, the camera stays where it was. */
+function followLink() {
+  if (scene && isFromLink() && state.pinned) (state.pose ? uncover : reveal)(state.pinned);
+}
+
 function onKey(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing || find("help").open) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+  if (document.querySelector("dialog[open]")) return;
   const isSearching = event.target === find("search");
   if (event.key === "Escape" && find("layers").open) {
     find("layers").open = false;
     find("layers").firstElementChild.focus();
-  } else if (event.key === "Escape" && state.pinned) change({ pinned: null });
-  else if (event.key === "/" && !isSearching) {
-    if (cardCoversList()) change({ pinned: null });
+  } else if (event.key === "Escape" && state.pin !== null) change({ pin: null });
+  else if (event.key === "/" && !isSearching && !event.target.matches("#card input")) {
+    if (cardCoversList()) change({ pin: null });
     find("search").select();
     find("search").focus();
   } else if (event.key === "ArrowDown" && isSearching) list.focus();
-  else if (event.key === "Enter" && isSearching && list.first) goTo(list.first, true);
+  else if (event.key === "Enter" && isSearching) goToBestMatch();
   else return;
   event.preventDefault();
 }
 
-startControls();
-const card = new Card({ onChoose: (item) => goTo(item, true) });
+startControls({ onChoose: goTo });
+const card = new Card({ onChoose: goTo });
 const list = new List({ onChoose: goTo, onHover: (item) => scene?.hover(item) });
 const scene = startScene();
 addEventListener("keydown", onKey);
-// A link may name an object and no view. After a reload, the camera stays where it was.
-const isFromLink = performance.getEntriesByType("navigation")[0]?.type === "navigate";
-if (scene && isFromLink && state.pinned && !state.pose) reveal(state.pinned);
+addEventListener("popstate", followLink);
+followLink();
+if (served) followSaves();

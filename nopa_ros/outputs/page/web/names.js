@@ -33,7 +33,15 @@ export function objectLabel(view, item, insists) {
   // A large object whose top is out of the picture is named at the picture's edge.
   const place = { x: clamp(x, 0, view.width), y: clamp(y, 0, view.height) };
   const { name, color } = item.label;
-  return { of: item, kind: "object", text: name, color, place, spots: insists ? ALL_SPOTS : NEAR_SPOTS, insists };
+  return {
+    of: item,
+    kind: "object",
+    text: item.confirmed ? name : `${name} (unconfirmed)`,
+    color,
+    place,
+    spots: insists ? ALL_SPOTS : NEAR_SPOTS,
+    insists,
+  };
 }
 
 function objectLabels(view, sights) {

@@ -1,5 +1,6 @@
 // The part of the scene that WebGL draws.
 
+import { followGraph } from "page/graph.js";
 import { Ground } from "page/ground.js";
 import { Solids } from "page/solids.js";
 
@@ -12,16 +13,26 @@ export class Picture {
   #renderer;
   #camera = new OrthographicCamera();
   #scene = new Scene();
-  #ground = new Ground();
-  #solids = new Solids();
+  #ground;
+  #solids;
   #size = "";
-  ready = this.#ground.ready;
+  ready; // Resolves once the newest graph can be drawn whole.
 
   constructor(context) {
     this.#renderer = new WebGLRenderer({ canvas: context.canvas, context });
     this.#renderer.outputColorSpace = LinearSRGBColorSpace;
     this.#renderer.setClearColor(getComputedStyle(document.body).getPropertyValue("--ground"));
-    this.#scene.add(this.#ground.group, this.#solids.group);
+    followGraph(() => this.#build());
+  }
+
+  #build() {
+    // WebGL's memory is not collected as garbage.
+    this.#scene.traverse(({ geometry, material }) =>
+      [geometry, material, material?.map].forEach((part) => part?.dispose()),
+    );
+    [this.#ground, this.#solids] = [new Ground(), new Solids()];
+    this.#scene.clear().add(this.#ground.group, this.#solids.group);
+    this.ready = this.#ground.ready;
   }
 
   /** Null if the browser has no WebGL 2. */

@@ -4,6 +4,7 @@ import { chosenView, shownView } from "page/camera.js";
 import { find } from "page/dom.js";
 import { filtered } from "page/filters.js";
 import { startGestures } from "page/gestures.js";
+import { followGraph } from "page/graph.js";
 import { Labels } from "page/labels.js";
 import { drawArrows, drawOutlines, drawRuler } from "page/marks.js";
 import { objectsAt, relationsIn, sightsIn } from "page/sights.js";
@@ -21,7 +22,7 @@ export class Scene {
   #hovered = null;
   #lastClick = null;
   #isStale = true; // Otherwise only the hovered object has changed, which WebGL does not show.
-  #isWaiting = true; // For a frame, or at first for the picture.
+  #isWaiting = false; // For a frame.
 
   /** `onChoose(item)` is called for a click, with null if it hits nothing. */
   constructor(picture, { onChoose }) {
@@ -43,7 +44,10 @@ export class Scene {
     const resizes = new ResizeObserver(redraw);
     for (const id of ["scene", "card", "layer-choices"]) resizes.observe(find(id));
     find("canvas").addEventListener("webglcontextrestored", redraw);
-    picture.ready.then(() => this.#draw());
+    followGraph(() => {
+      this.#hovered = null;
+      picture.ready.then(redraw);
+    });
   }
 
   hover(item) {
@@ -67,7 +71,7 @@ export class Scene {
   }
 
   #requestFrame() {
-    if (!this.#isWaiting) requestAnimationFrame(() => this.#draw());
+    if (!this.#isWaiting) this.#picture.ready.then(() => requestAnimationFrame(() => this.#draw()));
     this.#isWaiting = true;
     this.#box.setAttribute("aria-busy", true);
   }
