@@ -16,6 +16,9 @@ from nopa_ros.core.graph import Box
 
 #: 14 November 2023, at 22:13:20 UTC.
 SEEN_NS = 1_700_000_000 * 10**9
+NASTY = 'R&D </script><!--<img src=x onerror="window.hit=1"><a href="http://localhost/">$title &amp;</a>'
+DESKTOP = {"viewport": {"width": 1100, "height": 520}}
+PHONE = {"viewport": {"width": 390, "height": 760}, "has_touch": True, "is_mobile": True}
 
 
 def jpeg(pixels):
@@ -89,13 +92,13 @@ def overlap(a, b):
 
 
 class Visitor:
-    """Each method that reads the page first waits until the scene is drawn."""
+    """Each method that reads the page first waits until the search has answered and the scene is drawn."""
 
     def __init__(self, page):
         self.page = page
 
     def settle(self):
-        self.page.wait_for_selector("#scene[aria-busy=false]", state="attached")
+        self.page.wait_for_selector("body:has(#browser[aria-busy=false]) #scene[aria-busy=false]", state="attached")
 
     def texts(self, selector):
         self.settle()
@@ -112,6 +115,11 @@ class Visitor:
         self.settle()
         card = self.page.locator("#card")
         return card.get_by_role("heading", level=2).inner_text().strip() if card.is_visible() else None
+
+    def copied(self, button):
+        self.button(button).click()
+        self.page.get_by_text("Copied.").wait_for()
+        return self.page.evaluate("navigator.clipboard.readText()")
 
     def focused(self):
         return self.page.evaluate("document.activeElement.id")

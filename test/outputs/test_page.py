@@ -1,69 +1,36 @@
 """The page in a real browser."""
 
 import re
-import shutil
+import subprocess
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
-from browsing import Visitor, carried, house, jpeg, middle, solid
+from browsing import DESKTOP, NASTY, PHONE, carried, house, jpeg, middle, overlap, solid
 from scipy.spatial.transform import Rotation
-from support import ROOT, need, thing
+from support import ROOT, thing
 
 from nopa_ros import Relation, SceneGraph, load_graph
 from nopa_ros.core.floor_plan import Room
-from nopa_ros.outputs.page import write_page
+from nopa_ros.outputs.page import Origin, write_page
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
-NASTY = 'R&D </script><!--<img src=x onerror="window.hit=1"><a href="http://localhost/">$title &amp;</a>'
-PATIENCE_MS = 120_000
-DESKTOP = {"viewport": {"width": 1100, "height": 520}}
-PHONE = {"viewport": {"width": 390, "height": 760}, "has_touch": True, "is_mobile": True}
 DOWNSTAIRS = ["chair #3", "cup #2", "dining table #1", "couch #4", "office chair #5"]
 EVERYTHING = [*DOWNSTAIRS, "bed #6", "bookshelf #7"]
 
 
-@pytest.fixture(scope="module")
-def launch():
-    from playwright.sync_api import sync_playwright
-
-    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    need("browser", program, "there is no Chromium on the PATH")
-    expect.set_options(timeout=PATIENCE_MS)
-    with sync_playwright() as playwright:
-        yield lambda option: playwright.chromium.launch(executable_path=program, args=[option])
-
-
-@pytest.fixture(scope="module")
-def browser(launch):
-    return launch("--enable-unsafe-swiftshader")
-
-
 @pytest.fixture
-def visit(browser, tmp_path):
-    """Opens a graph's page. The test fails if the page has an error, or asks for anything but itself."""
-    contexts, faults = [], []
+def visit(open_page, tmp_path):
+    """Opens a graph's page, as a file."""
 
-    def open_page(graph, address="", title="test", device=DESKTOP, browser=browser, motion="reduce"):
-        path = tmp_path / f"{len(contexts)}.html"
-        write_page(graph, path, title)
-        options = {"offline": True, "locale": "en-GB", "timezone_id": "UTC", "reduced_motion": motion}
-        contexts.append(browser.new_context(**device, **options))
-        page = contexts[-1].new_page()
-        page.set_default_timeout(PATIENCE_MS)
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        page.on("request", lambda sent: sent.url.startswith((path.as_uri(), "data:")) or faults.append(sent.url))
-        page.goto(path.as_uri() + address)
-        visitor = Visitor(page)
-        visitor.settle()
-        return visitor
+    def write_and_open(graph, address="", title="test", map_path=None, pin=None, **options):
+        path = tmp_path / f"{len(list(tmp_path.iterdir()))}.html"
+        write_page(graph, path, Origin(title, map_path), pin)
+        return open_page(path.as_uri(), address, **options)
 
-    yield open_page
-    for context in contexts:
-        context.close()
-    assert not faults
+    return write_and_open
 
 
 def plan_view(visitor):
@@ -105,9 +72,9 @@ def test_the_list_goes_by_room_and_a_row_pins_a_card(visit):
     assert visitor.pinned() is None
 
 
-def test_the_search_knows_synonyms_plurals_rooms_uses_and_relations(visit):
-    visitor = visit(house())
-    chairs = ["chair #3", "office chair #5"]
+def test_the_filter_knows_names_rooms_and_ids_and_says_what_it_ignored(visit):
+    visitor = visit(replace(house(), merged={9: 4}))
+    chairs, kitchen = ["chair #3", "office chair #5"], ["dining table #1", "chair #3", "cup #2"]
     answers = {
         "Sofas": ["couch #4"],
         "couches": ["couch #4"],
@@ -119,26 +86,103 @@ def test_the_search_knows_synonyms_plurals_rooms_uses_and_relations(visit):
         "kshel": ["bookshelf #7"],
         "desk chair": ["office chair #5"],
         "bed": ["bed #6"],
-        "kitchen": DOWNSTAIRS[:3],
+        "kitchen": kitchen,
         "living r": DOWNSTAIRS[3:],
         "chairs in the kitchen": ["chair #3"],
         "living room chair": ["office chair #5"],
+        "chairs and tables": [*chairs, "dining table #1"],
+        "Where are the mugs, beds or sofas?": ["cup #2", "bed #6", "couch #4"],
+        "kitchen and bedroom": [*kitchen, "bed #6"],
+        "beds in the kitchen": [],
         "#4": ["couch #4"],
-        "cup #2": ["cup #2"],
-        "what is on the table?": ["cup #2"],
-        "chair near a table": ["chair #3"],
-        "something to sit on": ["chair #3", "couch #4", "office chair #5", "bed #6"],
-        "chair on a table": [],
-        "desk": [],
-        "(.*": [],
+        "9": ["couch #4"],
+        "chair #5": ["office chair #5"],
         " ": EVERYTHING,
     }
-    assert {text: visitor.search(text) for text in answers} == answers
-    visitor.search("zebra")
+    assert {text: (visitor.search(text), *visitor.texts("#doubts")) for text in answers} == {
+        text: (rows, "") for text, rows in answers.items()
+    }
+    for text, rows, ignored in [
+        ("red mug", ["cup #2"], "“red”"),
+        ("what’s on the couch", ["couch #4"], "“on”"),
+        ("the cup in the bookshelf", ["cup #2", "bookshelf #7"], "“in”"),
+        ("2 chairs that are not black", chairs, "“2”, “that”, “not”, “black”"),
+        ("(.*", [], "“(”, “*”"),
+        ("desk", [], "“desk”"),
+    ]:
+        assert (visitor.search(text), *visitor.texts("#doubts")) == (rows, f"Ignored: {ignored}.")
+    assert visitor.page.get_by_text("answers questions").is_visible()
     assert visitor.texts("#count, #list-note") == [
         "0 of 7 objects",
-        "No object matches “zebra”. Try a name, a room or an id.",
+        "No object matches “desk”. Try a name, a room or an id.",
     ]
+
+
+def test_enter_takes_the_best_match_and_a_photo_can_be_enlarged(visit):
+    photo = jpeg(np.full((30, 40, 3), 200))
+    named = [("bedside table", 0.4), ("table lamp", 0.99), ("dining table", 0.8), ("table", 0.5), ("table", 0.6)]
+    objects = [solid(key, name, (key, 0, 0), (1, 1, 1), score, photo=photo) for key, (name, score) in enumerate(named)]
+    visitor = visit(SceneGraph("map", objects, []))
+    assert [row[-1] for row in visitor.search("table")] == list("43201")
+    visitor.press("Enter")
+    assert visitor.pinned() == "table #4"
+    small = visitor.box("#card img")
+    visitor.button("Photo of the table").click()
+    large = visitor.box("dialog img")
+    assert large["height"] > 2 * small["height"] and large["width"] > 2 * small["width"]
+    visitor.press("Escape")
+    assert not visitor.page.locator("dialog img").is_visible() and visitor.pinned() == "table #4"
+
+
+def test_links_lead_to_heirs_tell_of_deletions_and_can_be_copied(visit):
+    graph = replace(house(), merged={9: 4}, deleted=[8], unconfirmed=[thing(20, "poltergeist", (1, 1, 1))])
+    visitor = visit(graph, map_path=Path("maps/home.nopa"), pin=9)
+    page, file = visitor.page, visitor.page.url.partition("#")[0]
+    assert (visitor.pinned(), *visitor.texts("#card-note")) == ("couch #4", "#9 was merged into this object.")
+    assert visitor.copied("Copy a link") == f"{file}#pin=4" and "poltergeist" not in page.content()
+    visitor.button("Close the card").click()
+    page.reload()
+    assert visitor.pinned() is None
+    for pin, note, commands in [
+        (8, "This object was deleted by hand.", ["nopa edit maps/home.nopa --restore 8"]),
+        (99, "This map has no such object.", []),
+    ]:
+        page.goto(f"{file}#pin={pin}")
+        expect(page.locator("#card-note")).to_contain_text(note)
+        assert visitor.pinned() == f"#{pin}" and visitor.texts("#corrections code") == commands
+
+
+def test_the_card_never_covers_its_object(visit):
+    visitor = visit(house(), "#storey=0&view=0_0_0_0_90_3")
+    file = visitor.page.url.partition("#")[0]
+    for key, name in [(4, "couch #4"), (1, "dining table #1"), (5, "office chair #5")]:
+        for view in ("", "&view=-2_0_0_0_90_1", "&view=1.5_1_0_0_90_4"):
+            visitor.page.goto(f"{file}#pin={key}{view}")
+            expect(visitor.page.locator("#card-title")).to_contain_text(name)
+            assert not overlap(visitor.outline(), visitor.box("#card"))
+
+
+def test_the_card_shows_commands_that_a_shell_reads_back_as_they_were_meant(visit, tmp_path):
+    visitor = visit(house(), "#pin=3", map_path=Path.home() / "Ann's maps/$(touch hit) *.nopa")
+
+    def words():
+        (line,) = visitor.texts("#corrections code")
+        script = f"nopa() {{ printf '%s\\n' \"$@\"; }}; {line}"
+        return subprocess.check_output(["sh", "-c", script], cwd=tmp_path, text=True).splitlines()
+
+    start = ["edit", str(Path.home() / "Ann's maps/$(touch hit) *.nopa")]
+    assert words() == [*start, "--rename", "3=chair"] and f"{Path.home()}/Ann" not in visitor.page.content()
+    for name in ('Bob\'s "big" chair', "`touch hit`; $HOME \\' & !! ~", "Großmutters 椅子"):
+        visitor.page.get_by_label("New name").fill(name)
+        assert words() == [*start, "--rename", f"3={name}"]
+    visitor.page.get_by_label("New name").fill("a\x03b\x1b")
+    assert words()[-1] == "3=a b "
+    visitor.button("Merge").click()
+    visitor.page.get_by_label("Merge with").select_option(index=1)
+    assert words() == [*start, "--merge", "3,1"]
+    visitor.button("Delete").click()
+    assert words() == [*start, "--delete", "3"] and not (tmp_path / "hit").exists()
+    assert [visitor.copied("Copy the command")] == visitor.texts("#corrections code")
 
 
 def test_a_click_anywhere_on_an_object_or_its_label_pins_it(visit):
@@ -273,14 +317,14 @@ def test_keys_alone_do_everything(visit, device):
     visitor = visit(house(), device=device)
     visitor.press("Tab")
     visitor.page.keyboard.type("kitchen")
-    visitor.press("ArrowDown", "End", "ArrowUp")
+    visitor.press("ArrowDown", "End", "ArrowUp", "ArrowDown")
     expect(visitor.page.get_by_role("listbox")).to_have_attribute("aria-activedescendant", "row-2")
     visitor.press("Enter")
     assert visitor.pinned() == "cup #2" and visitor.focused() == "card"
-    visitor.press("Tab", "Tab", "Enter")
+    visitor.press(*["Tab"] * 4, "Enter")  # Two buttons and the photo come before the link.
     assert visitor.pinned() == "dining table #1"
 
-    visitor.press(*["Tab"] * 4)  # The card has a button and two links.
+    visitor.press(*["Tab"] * 11)  # The card has those three, two links, and five controls that correct it.
     assert visitor.focused() == "scene"
     visitor.press("f", "t")
     expect(visitor.button("Top view")).to_have_attribute("aria-pressed", "true")
@@ -366,7 +410,7 @@ def test_back_forward_and_reload_restore_controls_and_scene_together(visit):
 
 
 def test_an_address_that_makes_no_sense_shows_everything(visit):
-    visitor = visit(house(), "#pin=99&score=x&storey=7&view=1_2_NaN&hide=what&%")
+    visitor = visit(house(), "#pin=x&score=x&storey=7&view=1_2_NaN&hide=what&%")
     assert visitor.rows() == EVERYTHING and len(visitor.labels()) == 7 and visitor.pinned() is None
 
 
@@ -388,8 +432,10 @@ def test_users_text_stays_text(visit):
     visitor.press("Enter")
     visitor.page.reload()
     assert visitor.page.title() == NASTY and visitor.page.get_by_role("searchbox").input_value() == NASTY
-    places = "h1, #summary, #list-note, .heading, h2:has(.swatch), dl, li, #layer-choices, .label.pinned"
-    assert [NASTY in text for text in visitor.texts(places)] == [True] * 9
+    visitor.search("")
+    places = "h1, #summary, #list-note, .heading:first-child, h2:has(.swatch), dl, li, #card code"
+    places += ", #layer-choices, .label.pinned"
+    assert [NASTY in text for text in visitor.texts(places)] == [True] * 10
     assert visitor.page.evaluate("window.hit") is None and not visitor.page.locator("img, a[href*=localhost]").count()
 
 

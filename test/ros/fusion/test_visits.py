@@ -1,5 +1,7 @@
 """Edits, events and a second visit in the fusion node."""
 
+import json
+
 from live import Feeder, summary
 
 import numpy as np
@@ -10,6 +12,8 @@ from support import fuse, labelled
 from visiting import lap, motion, moved
 
 from nopa_ros import Mapper, msg, srv
+from nopa_ros.cli.main import main
+from nopa_ros.cli.served_map import ServedMap
 from nopa_ros.simulation.room import Room
 
 
@@ -30,6 +34,24 @@ def test_edits_are_published_saved_and_told_as_events(robot, samples):
     assert [(event.kind, event.object.id) for event in events] == [(msg.ObjectEvent.REMOVED, a)]
     assert robot.call(srv.DeleteObjects, "/nopa/delete_objects", ids=[a], restore=True).success
     robot.until(lambda: (events[-1].kind, events[-1].object.id) == (msg.ObjectEvent.ADDED, a))
+
+
+def test_the_page_and_the_command_edit_a_map_that_the_node_goes_on_with(robot, samples, capsys):
+    path = robot.folder / "maps/a.nopa"
+    fuse(samples[:60]).save(path)
+    node, feeder = robot.run("fusion_node", {"run_name": "a", "map.save_period_s": 0}), Feeder(robot)
+    served = ServedMap(path, True)
+    a, b = (int(record["id"]) for record in served.content()["objects"][:2])
+    feeder.play(samples[60:65])  # These are in no file yet.
+    served.edit(json.dumps({"edit": {"rename": {a: "heirloom"}}}).encode())
+    assert served.content()["objects"][0]["label"] == "heirloom" and Mapper.load(path).frames == 65
+    assert main(["edit", str(path), "--delete", str(b)]) == 0
+    assert main(["edit", str(path), "--delete", "99999"]) == 1 and "no object 99999" in capsys.readouterr().err
+    feeder.play(samples[65:70])
+    assert "heirloom" in [item.label for item in robot.graph(70).objects] and node.stop() == 0
+    last = Mapper.load(path)
+    assert (last.frames, last.graph().by_id[a].label, last.graph().deleted) == (70, "heirloom", [b])
+    assert list(path.parent.iterdir()) == [path] and not served.status()["undone"]
 
 
 def test_a_resumed_map_moves_to_the_new_origin_and_tells_what_was_moved(robot):

@@ -82,7 +82,8 @@ export class Scene {
       [this.#view, this.#sights, this.#isStale] = [view, sightsIn(view), isGliding];
       this.#picture.draw(view, this.#sights);
       drawRuler(view);
-      const { found } = filtered();
+      const { found, present } = filtered();
+      if (!present.has(this.#hovered)) this.#hovered = null;
       find("out-of-view").hidden = !found.size || isGliding || this.#sights.some((sight) => found.has(sight.item));
       const arrows = drawArrows(view, relationsIn(this.#sights, LEAST_RELATED_RADIUS_PX));
       this.#labels.layOut(view, this.#sights, arrows);
