@@ -2,7 +2,6 @@
 
 import re
 import threading
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +14,6 @@ from nopa_ros.core.graph import SceneGraph
 from nopa_ros.graphs import load_graph
 from nopa_ros.map.edits import Edit
 from nopa_ros.outputs.page.content import first_seen_ms, page_content
-from nopa_ros.questions.descriptions import prepare_search
 from nopa_ros.questions.search import ask
 from nopa_ros.storage.saved_graph import labels_in_map
 
@@ -70,16 +68,15 @@ class ServedMap:
                 self._undone += [edit.summary() for edit in self._take_undone()]
             return self._saved
 
-    def _take_undone(self) -> Sequence[Edit]:
+    def _take_undone(self) -> list[Edit]:
         undone = [edit for edit in self._made if _is_undone(edit, self._saved.graph)]
         self._made = [edit for edit in self._made if edit not in undone]
         return undone
 
     def prepare_search(self) -> None:
-        """Loads what a search for looks needs. The search itself decides which model it trusts."""
-        with self._search_lock:
-            prepare_search("")
-            ask(self._saved.graph, text="a red chair", embedder=self._embedder)
+        """Loads the slow models, which only a graph with embeddings needs."""
+        if self._saved.graph.embedding_model:
+            self.search("a red chair")
 
     def content(self) -> dict[str, Any]:
         return self._latest().content

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import msgspec
 
-from nopa_ros.core.errors import NopaError
+from nopa_ros.core.errors import NopaError, blaming
 from nopa_ros.core.files import locked, write_file
 from nopa_ros.map.edits import Edit
 
@@ -81,7 +81,8 @@ def send_to_node(map_path: Path, edit: Edit) -> str:
     """The node's message, once it has saved the map with the edit. Otherwise raises NopaError."""
     request = _folder_beside(map_path) / f"{uuid.uuid4().hex}.edit"
     reply, start_s = request.with_suffix(".answer"), time.monotonic()
-    write_file(request, msgspec.json.encode(edit))
+    with blaming("a label is not UTF-8 text", UnicodeEncodeError):
+        write_file(request, msgspec.json.encode(edit))
     try:
         while not reply.exists() and is_kept_by_node(map_path):
             # An edit that the node has taken gets as long again to be saved.

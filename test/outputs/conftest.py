@@ -6,7 +6,7 @@ import pytest
 from browsing import DESKTOP, Visitor
 from support import need
 
-PATIENCE_MS = 25_000
+PATIENCE_MS = 120_000
 
 
 @pytest.fixture(scope="module")

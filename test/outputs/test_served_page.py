@@ -74,6 +74,7 @@ def test_the_card_renames_merges_deletes_and_restores_in_the_map(serve, open_pag
     visitor.button("Merge").click()
     (option,) = [text for text in visitor.texts("#card option") if f"#{part.id}," in text]
     page.get_by_label("Merge with").select_option(option)
+    assert visitor.texts(".label.hovered") == [part.label] and page.get_by_alt_text("the other part").is_visible()
     visitor.button("Merge them").click()
     expect(outcome).to_contain_text("Saved: merged")
     assert load_graph(saved).merged[part.id] == first.id and f"{part.label} #{part.id}" not in visitor.rows()

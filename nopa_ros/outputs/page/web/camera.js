@@ -99,7 +99,7 @@ export function toggleTopView() {
 /** The card may yet grow, so all that is below it counts too. */
 function isUnderCard(box) {
   const card = rectangleOf(find("card"));
-  return card.left > 0 && box.right > card.left;
+  return card.left > 0 && box.right > card.left - MARGIN_PX / 2;
 }
 
 /** Brings an object into plain sight, if it is not. */

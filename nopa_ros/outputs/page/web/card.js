@@ -87,12 +87,12 @@ export class Card {
   #subject = null; // While it stays the same, a new graph leaves what the user is typing.
   #opener = null; // What had the focus before the card took it.
 
-  /** `onChoose(id)` is called for a link. */
-  constructor({ onChoose }) {
+  /** `onChoose(id)` is called for a link, and `onPreview(item)` with the other part of a merge, or null. */
+  constructor({ onChoose, onPreview }) {
     find("close").addEventListener("click", () => change({ pin: null }));
     copyButton(find("copy-link"), () => `${new URL(addressOf({ pin: state.pinned?.id ?? state.pin }), location)}`);
     find("enlarged").addEventListener("click", () => find("enlarged").close());
-    follow(() => (state.pin !== this.#shown.pin || objects !== this.#shown.objects) && this.#show(onChoose));
+    follow(() => (state.pin !== this.#shown.pin || objects !== this.#shown.objects) && this.#show(onChoose, onPreview));
   }
 
   /** Takes the focus, which returns to the opener when the card closes. */
@@ -101,7 +101,7 @@ export class Card {
     this.#box.focus();
   }
 
-  #show(onChoose) {
+  #show(onChoose, onPreview) {
     const [{ pin, pinned: item }, focused] = [state, document.activeElement];
     const [hadFocus, isOpen, isOther] = [this.#box.contains(focused), pin !== null, pin !== this.#shown.pin];
     this.#shown = { pin, objects };
@@ -114,7 +114,7 @@ export class Card {
 
     const subject = JSON.stringify([pin, item?.id, item?.firstSeenMs, deleted.has(pin)]);
     if (subject !== this.#subject) {
-      const form = item ? corrections(() => state.pinned) : deleted.has(pin) && restoration(pin);
+      const form = item ? corrections(() => state.pinned, onPreview) : deleted.has(pin) && restoration(pin);
       find("corrections").replaceChildren(...[form].filter(Boolean));
       this.#subject = subject;
     }

@@ -1,7 +1,7 @@
 // The part of the card that corrects its object. A served map saves the edit, and any other page shows its command.
 
-import { copyButton, element, say } from "page/dom.js";
-import { confirmed, opening, served } from "page/graph.js";
+import { copyButton, element, photo, say } from "page/dom.js";
+import { confirmed, lookup, opening, served } from "page/graph.js";
 import { catchUp, request } from "page/server.js";
 
 const MOST_PARTNERS = 20; // Offered for a merge: so many of the nearest objects, and of those with the same label.
@@ -19,7 +19,7 @@ function command(option, value) {
   return `nopa edit ${folder}${quoted(path)} ${option} ${quoted(value)}`;
 }
 
-// A correction has perhaps a `field` and a `caution`, and `plan()`, which gives the `edit` for the server,
+// A correction has perhaps a `field`, a `preview` and a `caution`. Its `plan()` gives the `edit` for the server,
 // the `words` of the command, and the `items` that must still be the ones that the user saw.
 
 function renaming(item) {
@@ -38,7 +38,7 @@ function renaming(item) {
   return { field, plan };
 }
 
-function merging(item) {
+function merging(item, onPreview) {
   const distanceM = (other) => Math.hypot(...other.position.map((value, axis) => value - item.position[axis]));
   const others = confirmed.filter((other) => other.id !== item.id).sort((a, b) => distanceM(a) - distanceM(b));
   const namesakes = others.filter((other) => other.label.name === item.label.name);
@@ -48,12 +48,19 @@ function merging(item) {
   );
   const prompt = new Option("Choose its other part", "");
   const field = element("select", { "aria-label": "Merge with", required: "" }, prompt, ...options);
+  const chosen = () => partners[field.selectedIndex - 1];
+  const preview = element("div", { class: "preview" });
+  field.addEventListener("input", () => {
+    const image = chosen() && photo(chosen(), "Photo of the other part");
+    preview.replaceChildren(...[image].filter(Boolean));
+    onPreview(lookup(chosen()?.id));
+  });
   const plan = () => {
-    const other = partners[field.selectedIndex - 1];
+    const other = chosen();
     const ids = [item.id, other?.id ?? "ID"];
     return { edit: { merge: [ids] }, words: ["--merge", ids.join()], items: [item, other] };
   };
-  return { field, plan, caution: "That object becomes a part of this one. This cannot be undone." };
+  return { field, preview, plan, caution: "That object becomes a part of this one. This cannot be undone." };
 }
 
 const deleting = (item) => ({
@@ -63,17 +70,17 @@ const deleting = (item) => ({
 
 const restoring = (id) => ({ plan: () => ({ edit: { restore: [id] }, words: ["--restore", id], items: [] }) });
 
-function commandForm({ field, caution, plan }) {
+function commandForm({ field, preview, caution, plan }) {
   const line = element("code", {}, command(...plan().words));
   field?.addEventListener("input", () => (line.textContent = command(...plan().words)));
   const copy = copyButton(element("button", {}, "Copy the command"), () => line.textContent);
   const notes = [caution, !opening.map && NO_MAP].filter(Boolean).join(" ");
-  return element("div", { class: "form" }, field, line, notes && element("small", {}, notes), copy);
+  return element("div", { class: "form" }, line, field, preview, notes && element("small", {}, notes), copy);
 }
 
-function savingForm({ field, caution, plan }, action, onSaved) {
+function savingForm({ field, preview, caution, plan }, action, onSaved) {
   const button = element("button", { class: "main" }, action);
-  const form = element("form", { class: "form" }, field, caution && element("small", {}, caution), button);
+  const form = element("form", { class: "form" }, field, preview, caution && element("small", {}, caution), button);
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
     if (button.ariaDisabled) return;
@@ -102,7 +109,7 @@ const formOf = (correction, action, onSaved) =>
 export const restoration = (id) => formOf(restoring(id), "Restore", () => {});
 
 /** Buttons, each of which opens its form. `latest()` gives the object as it is in the newest graph. */
-export function corrections(latest) {
+export function corrections(latest, onPreview) {
   const choices = [
     ["Rename", "Save the name", renaming],
     ["Merge", "Merge them", merging],
@@ -113,15 +120,16 @@ export function corrections(latest) {
     const hadFocus = holder.contains(document.activeElement) && buttons.find((button) => button.ariaPressed === "true");
     buttons.forEach((button, index) => (button.ariaPressed = index === chosen));
     const [, action, correctionOf] = choices[chosen] ?? [];
-    holder.replaceChildren(...(action ? [formOf(correctionOf(latest()), action, () => open(null))] : []));
+    holder.replaceChildren(...(action ? [formOf(correctionOf(latest(), onPreview), action, () => open(null))] : []));
     if (hadFocus) hadFocus.focus();
   }
   buttons.forEach((button, index) =>
     button.addEventListener("click", () => {
-      open(button.ariaPressed === "true" ? null : index);
+      if (button.ariaPressed !== "true") open(index);
+      else if (served?.isEditable) open(null);
       holder.querySelector("input, select")?.focus();
       holder.querySelector("input")?.select();
-      holder.scrollIntoView({ block: "nearest" });
+      holder.parentElement.scrollIntoView({ block: "nearest" });
     }),
   );
   open(served?.isEditable ? null : 0);

@@ -142,7 +142,8 @@ export class List {
     for (const group of isRanked ? [{ items: [...found] }] : this.#groups) {
       const items = group.items.filter((item) => found.has(item));
       if (items.length && hasHeadings) add({ group, count: items.length }, HEADING_PX);
-      for (const item of items) this.#rows.push(add({ item, position: this.#rows.length, namesRoom: isRanked }, rowPx));
+      for (const item of items)
+        this.#rows.push(add({ item, position: this.#rows.length, namesRoom: isRanked && rooms.length > 1 }, rowPx));
     }
     this.#box.hidden = !this.#rows.length;
     find("rows").replaceChildren();

@@ -80,8 +80,9 @@ function onKey(event) {
 }
 
 startControls({ onChoose: goTo });
-const card = new Card({ onChoose: goTo });
-const list = new List({ onChoose: goTo, onHover: (item) => scene?.hover(item) });
+const onHover = (item) => scene?.hover(item);
+const card = new Card({ onChoose: goTo, onPreview: onHover });
+const list = new List({ onChoose: goTo, onHover });
 const scene = startScene();
 addEventListener("keydown", onKey);
 addEventListener("popstate", followLink);
