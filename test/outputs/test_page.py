@@ -337,9 +337,9 @@ def test_keys_alone_do_everything(visit, device):
     assert visitor.outline()["height"] == pytest.approx(start["width"], abs=2)
 
     visitor.press("Escape", "/")
-    visitor.page.keyboard.type("bed")
+    visitor.page.keyboard.type("soft bed")
     visitor.press("Enter")
-    assert visitor.pinned() == "bed #6"
+    assert visitor.pinned() == "bed #6" and visitor.texts("#doubts:visible, #outcome:visible") == ["Ignored: “soft”."]
     visitor.press("Escape")
     assert visitor.pinned() is None and visitor.focused() == "search"
     visitor.press("Tab", *["ArrowRight"] * 20)

@@ -53,6 +53,7 @@ function merging(item, onPreview) {
   field.addEventListener("input", () => {
     const image = chosen() && photo(chosen(), "Photo of the other part");
     preview.replaceChildren(...[image].filter(Boolean));
+    preview.parentElement.scrollIntoView({ block: "nearest" });
     onPreview(lookup(chosen()?.id));
   });
   const plan = () => {

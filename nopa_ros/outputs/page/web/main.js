@@ -3,7 +3,7 @@
 import { reveal, uncover } from "page/camera.js";
 import { Card } from "page/card.js";
 import { startControls } from "page/controls.js";
-import { element, find } from "page/dom.js";
+import { element, find, say } from "page/dom.js";
 import { onChosenStorey } from "page/filters.js";
 import { confirmed, floors, followGraph, lookup, objects, rooms, served, walks, whyEmpty } from "page/graph.js";
 import { List } from "page/list.js";
@@ -53,7 +53,9 @@ function goTo(pin, takesFocus = true) {
 async function goToBestMatch() {
   const asked = state.search;
   await searchEnded();
-  if (state.search === asked && list.first) goTo(list.first.id);
+  if (state.search !== asked || !list.first) return;
+  goTo(list.first.id);
+  if (cardCoversList()) say("outcome", `${find("reply").textContent} ${find("doubts").textContent}`.trim());
 }
 
 /** A link may name an object and no view. After a reload or a step back, the camera stays where it was. */
