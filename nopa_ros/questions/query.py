@@ -83,9 +83,8 @@ def find(
     if relation or to is not None or of is not None:
         found = _related(graph, found, relation, to, of)
     if near is None:
-        return sorted(found, key=lambda item: (item.label in akin, -(item.score if fit is None else fit[item.id])))[
-            :limit
-        ]
+        found.sort(key=lambda item: (item.label in akin, -(item.score if fit is None else fit[item.id])))
+        return found[:limit]
     ranked = sorted((metres, position) for position, metres in enumerate(distances_m(graph, found, near)))
     return [found[position] for metres, position in ranked if within is None or metres <= within][:limit]
 

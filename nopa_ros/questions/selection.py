@@ -250,9 +250,8 @@ class Selection:
         if not is_on_named or anchor.id is not None or anchor.looks or self.nouns.is_labelled(anchor.name):
             return rows[:0]
         kept = rows[self.layout.on_unseen_top(anchor.name)[rows]]
-        for (
-            condition
-        ) in anchor.conditions:  # The counter is in the room that they are in, or by the sink that they are by.
+        # The counter is in the room that they are in, or by the sink that they are by.
+        for condition in anchor.conditions:
             with suppress(CannotTell):
                 kept = self.keep(condition, kept, Phrase(is_plural=True)) if len(kept) else kept
         if len(kept):

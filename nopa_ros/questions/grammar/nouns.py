@@ -1,5 +1,6 @@
 """A noun, with the words before it: "the two tallest black kitchen chairs"."""
 
+from abc import ABC, abstractmethod
 from dataclasses import replace
 
 from nopa_ros.core.wording import is_plural
@@ -27,7 +28,7 @@ def as_one(condition: Condition) -> Condition:
     return replace(condition, is_one=True) if isinstance(condition, Best) else condition
 
 
-class NounReader(Cursor):
+class NounReader(Cursor, ABC):
     def __init__(self, tokenizer: Tokenizer, words: list[str], it: Phrase, asks_whether: bool) -> None:
         """`it` is what a pronoun stands for."""
         super().__init__(tokenizer.tokens(words))
@@ -35,6 +36,13 @@ class NounReader(Cursor):
         #: In "is the door open", no word stands between the subject and what is said of it.
         self._has_subject = asks_whether and self._peek().value == "the"
         self._owners: list[Phrase] = []  # the phrases whose conditions are being read, the outermost first
+
+    @abstractmethod
+    def _conditions(self, phrase: Phrase) -> Phrase:
+        """The phrase with the conditions that follow it, which may hold phrases in their turn."""
+
+    def _phrase(self) -> Phrase:
+        return self._conditions(self._noun())
 
     def _sees_noun(self, ahead: int = 0) -> bool:
         token, after = self._peek(ahead), self._peek(ahead + 1)

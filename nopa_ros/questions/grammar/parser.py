@@ -13,50 +13,34 @@ A condition goes to the noun before it. `attachment` moves it to an earlier noun
 from dataclasses import replace
 
 from nopa_ros.core.errors import NopaError
-from nopa_ros.core.vocabulary import default_vocabulary
 from nopa_ros.questions.grammar.meaning import (
     ANYTHING,
     EMPTY,
     HERE,
     Best,
-    Compared,
     Condition,
     Either,
     Looks,
-    Measured,
     Not,
     Phrase,
     Question,
-    Range,
     Related,
     Storey,
 )
-from nopa_ros.questions.grammar.nouns import NOUN_WORDS, NounReader, as_one
+from nopa_ros.questions.grammar.measures import MeasureReader
+from nopa_ros.questions.grammar.nouns import NOUN_WORDS, as_one
 from nopa_ros.questions.grammar.openings import read_opening, sentences_of
+from nopa_ros.questions.grammar.relations import RelationReader, any_of, are_exclusive, related
 from nopa_ros.questions.grammar.tokens import Tokenizer, words_of
 from nopa_ros.questions.names import serves
 
 MAX_TEXT_LENGTH = 1000
 MAX_PHRASES = 20
 _CONDITION_STARTS = ("relation", "not", "with", "without", "best", "more", "bound", "length", "storey", "elevation")
-_EXCLUSIVE = ("on", "in", "among")  # Nothing is on two things, so "on the table and the desk" means on either.
 
 
-def _any_of(conditions: list[Condition]) -> Condition:
-    return conditions[0] if len(conditions) == 1 else Either(tuple(conditions))
-
-
-def _related(relation: str, anchor: Phrase, is_inverse: bool = False) -> Condition:
-    if relation == "outside":
-        return Not(_related("in" if anchor.sort == "room" else "holding", anchor, is_inverse))
-    if anchor.quantity == Range(0, 0):
-        return Not(Related(relation, (replace(anchor, quantity=None),), is_inverse))
-    return Related(relation, (anchor,), is_inverse)
-
-
-class _Parser(NounReader):
+class _Parser(RelationReader, MeasureReader):
     _phrases = 0  # how many have been read
-    _open_withs = 0  # how many "with" await their "on it"
 
     def phrases(self) -> list[Phrase]:
         """All of the sentence."""
@@ -84,9 +68,6 @@ class _Parser(NounReader):
             sharing = sharing + 1 if phrase == noun else 0
             phrases.append(phrase)
         return phrases
-
-    def _phrase(self) -> Phrase:
-        return self._conditions(self._noun())
 
     def _conditions(self, phrase: Phrase) -> Phrase:
         self._phrases += 1
@@ -155,26 +136,19 @@ class _Parser(NounReader):
         if conditions := self._plain_conditions(phrase, links, is_said_of):
             conditions = list(map(as_one, conditions)) if is_one else conditions
             if is_negated:
-                conditions = [Not(_any_of(conditions))]
+                conditions = [Not(any_of(conditions))]
             if "or" in links and phrase.conditions:
                 *earlier, last = phrase.conditions
                 if not isinstance(last, Not):  # "Neither on it nor under it" is two conditions.
                     return replace(phrase, conditions=(*earlier, Either((last, *conditions))))
-                conditions = conditions if is_negated else [Not(_any_of(conditions))]
-            elif "and" in links and phrase.conditions and self._are_exclusive(phrase.conditions[-1], conditions[0]):
+                conditions = conditions if is_negated else [Not(any_of(conditions))]
+            elif "and" in links and phrase.conditions and are_exclusive(phrase.conditions[-1], conditions[0]):
                 return replace(
                     phrase, conditions=(*phrase.conditions[:-1], Either((phrase.conditions[-1], *conditions)))
                 )
             return phrase.meeting(*conditions)
         self._go_back(start)
         return None
-
-    @staticmethod
-    def _are_exclusive(first: Condition, second: Condition) -> bool:
-        if not (isinstance(first, Related) and isinstance(second, Related)) or first.is_inverse:
-            return False
-        are_alike = (first.anchors[0].sort == "room") == (second.anchors[0].sort == "room")
-        return first.relation == second.relation and first.relation in _EXCLUSIVE and are_alike
 
     def _completion(self, phrase: Phrase, links: list[str]) -> Phrase | None:
         """What adds to the noun itself: its purpose, the anchor of its superlative, or what it is said to be."""
@@ -209,7 +183,7 @@ class _Parser(NounReader):
         inner = self._phrase()
         verbs = self._take_all("be", "idle", "not")
         if self._sees("relation") and self._is_stranded():
-            condition = _related(self._next().value, inner, is_inverse=True)
+            condition = related(self._next().value, inner, is_inverse=True)
             return phrase.meeting(Not(condition) if any(verb.role == "not" for verb in verbs) else condition)
         if "be" in links or (self._has_subject and len(self._owners) == 1):
             self._at -= len(verbs)
@@ -221,12 +195,6 @@ class _Parser(NounReader):
             return phrase.meeting(Related("among", (inner,)))
         self._go_back(start)
         return None
-
-    def _is_stranded(self) -> bool:
-        """Whether the relation ahead has no noun after it, or only the "it" of "with a cup on it"."""
-        if self._open_withs and self._sees("pronoun", ahead=1):
-            return True
-        return not self._sees_noun(1) and not self._sees("length", ahead=1)
 
     def _plain_conditions(self, phrase: Phrase, links: list[str], is_said_of: bool) -> list[Condition]:
         token = self._peek()
@@ -246,7 +214,7 @@ class _Parser(NounReader):
             return self._anchors("in")
         if self._take("except") or (links[-1:] == ["but"] and self._sees("article", "name")):
             inner = self._plain_conditions(phrase, [], False) if self._sees("relation") else self._anchors("among")
-            return [Not(_any_of(inner))] if inner else []
+            return [Not(any_of(inner))] if inner else []
         if self._sees("of", "to", "from") and (self._sees("room", ahead=1) or self._sees("room", ahead=2)):
             self._next()
             return self._anchors("near" if token.role == "to" else "in")
@@ -278,154 +246,7 @@ class _Parser(NounReader):
                 choices.append([])
             else:
                 choices[-1].append(token.words)
-        return _any_of([Looks(" ".join(words)) for words in choices])
-
-    def _relation(self) -> list[Condition]:
-        if self._is_stranded():
-            # "Is there a chair nearby?" is about where the robot is.
-            is_here = len(self._owners) == 1 and self._peek().words in ("nearby", "close by", "close")
-            return [Related(self._next().value, (HERE,))] if is_here else []
-        relation = self._next().value
-        if relation != "between":
-            return self._anchors(relation)
-        anchors = [self._phrase()]
-        if self._sees("and") and self._sees_noun(1):
-            self._next()
-            anchors.append(self._phrase())
-        return [Related(relation, tuple(replace(anchor, quantity=None) for anchor in anchors))]
-
-    def _more_anchors(self) -> tuple[list[Phrase], bool]:
-        """One phrase or a list of them, and whether it is joined by "or"."""
-        anchors, is_either = [self._phrase()], False
-        while self._sees("and", "or") and self._sees_noun(1):
-            start = self._mark()
-            is_or = self._next().role == "or"
-            noun = self._noun()
-            # In "the mug on the desk and the book on the couch", the book is asked for too.
-            is_parallel = self._sees("relation") and not self._is_stranded() and not self._open_withs
-            is_parallel &= not is_or and not self._sees("room", ahead=2)
-            if is_parallel or (noun.sort == "room") != (anchors[0].sort == "room"):
-                self._go_back(start)
-                break
-            anchors.append(self._conditions(noun))
-            is_either |= is_or
-        return anchors, is_either
-
-    def _anchors(self, relation: str) -> list[Condition]:
-        if not self._sees_noun():
-            return []
-        anchors, is_either = self._more_anchors()
-        conditions = [_related(relation, anchor) for anchor in anchors]
-        return [_any_of(conditions)] if is_either or relation in _EXCLUSIVE else conditions
-
-    def _fronted_relation(self, phrase: Phrase) -> list[Condition]:
-        """ "The table on which the mug stands" and "the room where the bed is"."""
-        relation = self._next().value or ("in" if phrase.sort == "room" else "holding")
-        self._take_all("which", "be", "idle")
-        if not self._sees_noun():
-            return []
-        inner = self._phrase()
-        self._take_all("be", "idle")
-        return [_related(relation, inner, is_inverse=True)]
-
-    def _having(self, phrase: Phrase) -> list[Condition]:
-        link, start = self._next(), self._mark()
-        if self._peek().value == "the" and self._peek(1).degree[0] == "count":
-            self._next()
-        most = self._next() if self._peek().degree[0] == "count" else None
-        if not self._sees_noun():
-            return []
-        self._open_withs += 1
-        anchors, is_either = self._more_anchors()
-        self._take_all("idle")
-        relation = self._next().value if self._sees("relation") and self._is_stranded() else ""
-        if relation:
-            self._take("pronoun")
-        self._open_withs -= 1
-        if not (relation or most or phrase.sort == "room" or all(map(self._is_whole, anchors))):
-            self._go_back(start)
-            looks = Looks(detail=f"with {self._free_words()}")
-            return [] if self._mark() == start else [Not(looks) if link.role == "without" else looks]
-        relation = (
-            relation
-            or ("in" if phrase.sort == "room" else link.value)
-            or ("holding" if anchors[0].is_anything else "with")
-        )
-        if most:
-            self.skipped += [word for other in anchors[1:] for word in other.description.split()]
-            return [Best(*most.degree, counted=Related(relation, (anchors[0],), is_inverse=True))]
-        has_none = anchors[0].quantity == Range(0, 0) and is_either  # As in "with no cup or plate".
-        anchors = [replace(anchor, quantity=None) for anchor in anchors] if has_none else anchors
-        conditions = [_related(relation, anchor, is_inverse=True) for anchor in anchors]
-        if (link.role == "without") != has_none:
-            return [Not(_any_of(conditions))]
-        return [_any_of(conditions)] if is_either else conditions
-
-    def _is_whole(self, phrase: Phrase) -> bool:
-        """ "With a laptop" speaks of another object, and "with a handle" of this one's looks."""
-        if not phrase.name:
-            return not phrase.looks
-        is_part = bool(default_vocabulary().term(phrase.name).part_of)
-        return self._tokenizer.is_in_graph(phrase.name) or (self._tokenizer.is_name(phrase.name) and not is_part)
-
-    def _range_m(self) -> Range | None:
-        """ "More than 2 m", "within a metre", "between 1 and 2 m" or "2 m"."""
-        token = self._peek()
-        is_span = self._sees("number", "length", ahead=1) and self._sees("and", "to", ahead=2)
-        if token.words in ("between", "from") and is_span and self._sees("length", ahead=3):
-            _, low, _, high = (self._next() for _ in range(4))
-            if low.role == "number":  # It has the unit of the other.
-                (low,) = self._tokenizer.tokens([low.words, high.words.split()[-1]])
-            return Range(*sorted((float(low.value), float(high.value))))
-        bounds = {"above": ">", "under": "<", "in": "<=", "around": "~", "far from": ">"}
-        bound = token.value if token.role == "bound" else "~" if token.words == "about" else bounds.get(token.value)
-        if bound and self._sees("length", ahead=1):
-            self._next()
-        return Range.bounded(bound or "~", float(self._next().value)) if self._sees("length") else None
-
-    def _measure(self) -> Condition | None:
-        start, is_elevation = self._at, bool(self._take("elevation"))
-        is_vertical = self._peek().value in ("above", "under")
-        if range_m := self._range_m():
-            if token := self._take("much"):
-                return Measured("height" if token.words == "high" else token.degree[0], range_m)
-            is_away = bool(self._take("away"))
-            if (self._sees("of", "from", "to") or self._peek().value == "far from") and self._sees_noun(1):
-                self._next()
-                return Measured("distance", range_m, self._phrase())
-            if is_elevation or (is_vertical and not is_away):
-                return Measured("elevation", range_m)
-            if is_away or self._tokens[start].words == "within":
-                return Measured("distance", range_m, HERE)
-        self._at = start
-        return None
-
-    def _comparison(self) -> Condition | None:
-        """ "Taller than 1 m", "closer to the door than the couch", "second nearest to the door" or "tall"."""
-        rank = max(int(float(self._next().value)), 1) if self._sees("rank") and self._sees("best", ahead=1) else 1
-        if self._sees("much") and self._peek().words.endswith(("floor", "ground")):
-            self._next()
-            return Not(Related("on", (Phrase("floor"),)))
-        if self._peek().degree[0] == "count" or not (token := self._take("best", "more", "much")):
-            return None
-        (measure, is_more), anchor = token.degree, None
-        if token.role == "much":
-            return Compared(measure, is_more)
-        if measure == "distance" and (self._sees_noun(1) if self._sees("to", "from") else self._sees_noun()):
-            self._take("to", "from")
-            anchor = self._phrase()
-        if token.role == "best" or not self._take("than"):
-            return Best(measure, is_more, rank, anchor)
-        if length := self._take("length"):
-            if measure == "distance" and not anchor and self._sees("to", "from") and self._sees_noun(1):
-                self._next()
-                anchor = self._phrase()
-            range_m = Range.bounded(">" if is_more else "<", float(length.value))
-            return Measured(measure, range_m, anchor or HERE if measure == "distance" else None)
-        if self._sees_noun():
-            return Compared(measure, is_more, self._phrase(), anchor or HERE if measure == "distance" else None)
-        self.skipped.append("than")
-        return Best(measure, is_more, rank, anchor)
+        return any_of([Looks(" ".join(words)) for words in choices])
 
 
 def parse(text: str, tokenizer: Tokenizer) -> Question:
