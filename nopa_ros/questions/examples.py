@@ -43,7 +43,11 @@ def _names(model: str) -> tuple[list[str], np.ndarray, np.ndarray]:
 
 
 def decode_picture(data: bytes | memoryview) -> np.ndarray:
-    """RGB from the content of an image file, turned as its EXIF data says, since phones store photos on their side."""
+    """RGB from the content of an image file. A cut-out is laid on white, and a photo is turned by its EXIF data."""
+    if (stored := decode_file(data)).shape[2:] == (4,) and stored.dtype.kind == "u":
+        shares = stored.astype(np.float32) / np.iinfo(stored.dtype).max
+        rgb, opacity = shares[..., 2::-1], shares[..., 3:]
+        return np.asarray(np.rint(255 * (rgb * opacity + 1 - opacity)), np.uint8)
     return cv2.cvtColor(decode_file(data, cv2.IMREAD_COLOR), cv2.COLOR_BGR2RGB)
 
 

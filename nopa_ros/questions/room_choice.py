@@ -11,6 +11,7 @@ from nopa_ros.questions import replies
 from nopa_ros.questions.grammar.meaning import (
     Best,
     Condition,
+    Either,
     Not,
     Phrase,
     Range,
@@ -46,6 +47,14 @@ class RoomChoice:
             rows = rows if spoken_of is None else spoken_of
         return rooms, rows[np.isin(layout.rooms[rows], [room.id for room in rooms])]
 
+    def _keep_if_any(self, condition: Condition, rooms: list[Room]) -> list[Room]:
+        try:
+            return self._keep(condition, rooms)[0]
+        except CannotTell:
+            raise
+        except NoneFits:
+            return []
+
     def _keep(self, condition: Condition, rooms: list[Room]) -> tuple[list[Room], np.ndarray | None]:
         match condition:
             case Related(_, (Phrase(sort="here"),), True):
@@ -59,6 +68,12 @@ class RoomChoice:
             case Related("next to" | "near", (Phrase(sort="room") as anchor,)):
                 ids = {key for room in self.choose(anchor)[0] for key in room.neighbors}
                 return [room for room in rooms if room.id in ids], None
+            case Related("among", (Phrase(sort="room") as anchor,)):
+                ids = {room.id for room in self.choose(anchor)[0]}
+                return [room for room in rooms if room.id in ids], None
+            case Either(parts):
+                ids = {room.id for part in parts for room in self._keep_if_any(part, rooms)}
+                return [room for room in rooms if room.id in ids], None
             case Storey(is_upstairs):
                 return [room for room in rooms if bool(room.storey) == is_upstairs], None
             case Best("size", is_more, rank):
@@ -69,12 +84,7 @@ class RoomChoice:
                 best = max(counts) if is_more else min(counts)
                 return [room for room, count in zip(rooms, counts, strict=True) if count == best], rows
             case Not(inner):
-                try:
-                    excluded = self._keep(inner, rooms)[0]
-                except CannotTell:
-                    raise
-                except NoneFits:
-                    excluded = []
+                excluded = self._keep_if_any(inner, rooms)
                 return [room for room in rooms if room not in excluded], None
         said = say_condition(condition)
         raise CannotTell(f"a graph cannot tell which room {said}", said.partition(" ")[2])

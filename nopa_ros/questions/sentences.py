@@ -115,8 +115,8 @@ def answer(graph: SceneGraph, text: str, context: Context, embedder: str) -> Out
     if context.is_pictured and not speaks_of_it:
         pictured = (replace(phrase, sort="given") if phrase.is_anything else phrase for phrase in question.phrases)
         question = question._replace(phrases=tuple(pictured))
-    if question.not_understood and all(phrase == Phrase() for phrase in question.phrases):
-        question = question._replace(phrases=())  # All that is left of it is "what".
+    if question.not_understood:  # Where all that is left of a phrase is "what", it does not ask for everything.
+        question = question._replace(phrases=tuple(phrase for phrase in question.phrases if phrase != Phrase()))
     answering = _Answering(graph, selection, question, is_limited=not speaks_of_it)
     reply = answering.reply()
     unknown = answering.left_out()

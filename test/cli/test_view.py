@@ -1,9 +1,11 @@
 """`nopa view`, its server, and edits of a map that a node keeps; all without a browser."""
 
 import json
+import os
 import re
 import signal
 import socket
+import stat
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -153,3 +155,25 @@ def test_the_keeper_of_a_map_gets_its_edits_and_the_file_is_left_to_it(saved, ke
 
     saved.with_name(".room.edits").mkdir()  # as a node that was killed leaves it
     assert "wrote" in edit_map(saved, Edit(delete=[key])) and key in load_graph(saved).deleted
+
+
+def test_the_edit_of_a_sender_that_was_killed_is_never_made(saved, key):
+    inbox, folder = EditInbox(saved), saved.with_name(".room.edits")
+    with subprocess.Popen([*NOPA, "edit", saved, "--delete", str(key)], cwd=ROOT) as sender:
+        while not list(folder.glob("*.edit")):
+            assert sender.poll() is None
+            time.sleep(0.01)
+        sender.kill()
+    inbox.answer(lambda edit: pytest.fail(edit.summary()))
+    inbox.close()
+    assert not folder.exists()
+
+
+def test_only_the_user_of_a_node_may_leave_it_an_edit(saved):
+    umask = os.umask(0)
+    try:
+        inbox = EditInbox(saved)
+    finally:
+        os.umask(umask)
+    assert not saved.with_name(".room.edits").stat().st_mode & (stat.S_IWGRP | stat.S_IWOTH)
+    inbox.close()

@@ -17,7 +17,6 @@ from nopa_ros import SceneGraph, load_graph, save_graph
 from nopa_ros.cli import served_map
 from nopa_ros.outputs.page.document import Origin, page_text
 from nopa_ros.outputs.page.server import PageServer
-from nopa_ros.questions.search import Answer
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
@@ -119,29 +118,28 @@ def test_the_page_follows_saves_and_leaves_the_user_where_they_were(serve, open_
 
 def test_all_of_an_answer_is_shown_and_so_is_what_is_unconfirmed(serve, open_page, tmp_path, monkeypatch):
     doubtful = solid(20, "mug", (7, 3, 1), (0.3, 0.3, 0.3), 0.1, confirmed=False)
-    graph, asked = replace(house(), unconfirmed=[doubtful]), []
-
-    def ask(_, text, embedder):
-        """Every field is filled, as no real answer has them all."""
-        asked.append(text)
-        if text == "bed":
-            raise served_map.NopaError("cannot load the model")
-        found = [doubtful, graph.by_id[6], graph.by_id[2]]
-        return Answer(found, [], [], "", understood=NASTY, not_understood=["wobbly", "<i>"], reply="There are 3.")
-
+    *others, shelf = house().objects
+    graph = replace(house(), objects=[*others, replace(shelf, label=NASTY)], unconfirmed=[doubtful])
     monkeypatch.setattr(served_map, "load_graph", lambda *_: graph)
-    monkeypatch.setattr(served_map, "ask", ask)
     visitor = open_page(serve(shutil.copy(__file__, tmp_path / "graph.json")).url)
-    assert len(visitor.rows()) == len(visitor.labels()) == 7
-    visitor.page.get_by_role("searchbox").fill("R&D + 100% #1?")
+    assert len(visitor.rows()) == 7
+
+    assert visitor.search("What's on the table in the kitchen?") == ["cup #2"]
+    assert visitor.search("how many wobbly chairs & beds?") == ["chair #3", "office chair #5", "bed #6"]
+    reply, understood, doubts = visitor.texts("#reply, #understood, #doubts")
+    assert reply.startswith("3: 1 chair, 1 office chair and 1 bed") and doubts == "Not understood: “wobbly”."
+    assert understood.startswith("Understood: Count the wobbly chairs; and the beds.")
+    assert visitor.search("the cup on the couch") == []
+    assert "the cup (2) is on the dining table (1)" in visitor.page.locator("#browser").inner_text()
+    visitor.search("how tall is #7")
+    assert visitor.texts("#reply")[0].startswith(f"The {NASTY} (7) is 1.00 m long")
+
+    visitor.page.get_by_role("searchbox").fill("#20 + the bed")
     visitor.press("Enter")  # before the answer has come
     expect(visitor.page.locator("#card-note")).to_contain_text("Unconfirmed")
-    assert visitor.rows() == ["mug #20", "bed #6", "cup #2"] and asked == ["R&D + 100% #1?"]
-    assert visitor.texts("#count, #reply, #understood, #doubts, mark, .label.pinned") == [
-        "2 of 7 objects, and 1 unconfirmed",
-        "There are 3.",
-        f"Understood: {NASTY}",
-        "Not understood: “wobbly”, “<i>”.",
+    assert visitor.rows() == ["mug #20", "bed #6"]
+    assert visitor.texts("#count, mark, .label.pinned") == [
+        "1 of 7 objects, and 1 unconfirmed",
         "unconfirmed",
         "mug (unconfirmed)",
     ]
@@ -151,7 +149,10 @@ def test_all_of_an_answer_is_shown_and_so_is_what_is_unconfirmed(serve, open_pag
     visitor.page.mouse.click(*middle(box))
     assert visitor.pinned() == "mug #20"
     visitor.press("Escape")
-    assert visitor.search("bed") == ["bed #6"] and "cannot load the model" in visitor.texts("#doubts")[0]
+
+    # Where the search fails, the plain filter answers.
+    assert visitor.search("bed" + " near the bed" * 30) == ["bed #6"]
+    assert "may speak of at most" in visitor.texts("#doubts")[0]
     assert not any("mug" in label for label in visitor.labels())
 
 

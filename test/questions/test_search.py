@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from support import ROOT, from_hub, thing
 from true_graphs import FLAT, QUESTIONS, TRUTH_FILES, WORDS, is_right, true_graph
 
-from nopa_ros import NopaError, SceneGraph, find, load_config, open_source, save_graph
+from nopa_ros import SceneGraph, find, load_config, open_source, save_graph
 from nopa_ros.cli.main import main
 from nopa_ros.config import DEFAULT_EMBEDDER
 from nopa_ros.core.vocabulary import default_vocabulary
@@ -79,12 +79,8 @@ def test_every_purpose_is_served_by_known_names():
 
 @given(st.lists(st.sampled_from(WORDS), min_size=1, max_size=12))
 def test_any_words_get_objects_or_a_reason(words):
-    try:
-        answer = ask(FLAT, text=" ".join(words))
-    except NopaError as error:
-        assert "text takes" in str(error)
-    else:
-        assert answer.understood and bool(answer.objects) != bool(answer.why_empty)
+    answer = ask(FLAT, text=" ".join(words))
+    assert answer.understood and bool(answer.objects) != bool(answer.why_empty)
 
 
 @pytest.fixture(scope="module")

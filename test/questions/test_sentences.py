@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from scipy.spatial.transform import Rotation
 from true_graphs import FLAT, WORDS, boxed
 
@@ -15,6 +16,7 @@ from nopa_ros.cli.main import main
 from nopa_ros.core.graph import Box
 from nopa_ros.core.pose import rigid
 from nopa_ros.core.vocabulary import default_vocabulary
+from nopa_ros.questions.examples import read_picture
 from nopa_ros.questions.grammar.meaning import say_question
 from nopa_ros.questions.grammar.parser import parse
 from nopa_ros.questions.grammar.tokens import Tokenizer
@@ -88,6 +90,24 @@ ANSWERS = {
     "There's a cup on a plate. Go there.": {5},
     "what is on #12": {13},
     "the chair in the attic": set(),
+    "lamps no taller than 1 m": {7},
+    "chairs no closer than 2 m to the tv": {2, 3},
+    "what is on or under the dining table": {4, 5, 8},
+    "which lamp is lower, the ceiling light or the floor lamp?": {18},
+    "Hello, can you": set(),
+    "Robot, go grab my backpack off the sofa please": {11},
+    "hey robot where'd I leave the book": {13},
+    "I need you to go and find the couch that's got a bag on it": {10},
+    "what's lying around on the couch": {11},
+    "isn't there a cup on the table?": {5},
+    "what else is on the dining table besides the plate": {5},
+    "the chair next to the other chair": {2, 3},
+    "chairs next to each other": {2, 3},
+    "the table with a book on the top": {12},
+    "the cup on the top table": {5},
+    "tables over 1 m": {1},
+    "lamps above 2 m": {7},
+    "bring the chair next to the dining table": {2, 3},
 }
 
 
@@ -127,6 +147,9 @@ def test_the_answers_are_the_same_whatever_is_up(degrees):
         ("how many cups does the hall have", "0."),
         ("which room is the backpack in?", "The living room (room 2)"),
         ("which room has the most chairs", "The kitchen (room 0)."),
+        ("which room is smaller, the living room or the hall", "The hall (room 1)."),
+        ("which room is bigger, the hall or the living room", "The living room (room 2)."),
+        ("which rooms have a stool or a couch", "The hall (room 1) and the living room (room 2)"),
         ("where am I?", "The living room (room 2)."),
         ("how many rooms are there", "3: the kitchen"),
         ("where is the book", "The book (13) is on the table (12), in the living room"),
@@ -169,6 +192,15 @@ def test_a_false_premise_says_where_the_thing_is(text, words):
         (FLAT, "Anna's backpack", ["anna's"], 1),
         (FLAT, "the book on the coffee table", ["coffee"], 1),
         (FLAT, "polish the cup on the plate", ["polish"], 1),
+        (FLAT, "put the book on the couch", ["put", "on", "the", "couch"], 1),
+        (FLAT, "bring the book to the kitchen", ["to", "the", "kitchen"], 1),
+        (FLAT, "turn off the lamp in the kitchen", ["turn", "off"], 1),
+        (FLAT, "close the window", ["close"], 1),
+        (FLAT, "don't bring cups", ["do", "not", "bring", "cups"], 0),
+        (FLAT, "the cup on the other table", ["other"], 1),
+        (FLAT, "how many kinds of cups", ["kinds", "of"], 2),
+        (FLAT, "the book on the edge of the table", ["edge", "of"], 1),
+        (FLAT, "cup near (1,2)", ["near", "1.2"], 2),
         (FLAT, "what is it on?", ["it"], 0),
         (replace(FLAT, rooms=[]), "chairs that are not in the kitchen", ["kitchen"], 0),
         (replace(FLAT, floors=[]), "the couch against the wall", ["next", "to", "a", "wall"], 0),
@@ -198,6 +230,12 @@ def test_the_reading_shows_which_noun_a_condition_went_to():
     )
 
 
+def test_between_takes_its_two_ends_from_one_room_where_it_can():
+    places = [("can", 3, 0), ("box", 3.2, 0), ("mug", 3.4, 0), ("kettle", 3.7, 0), ("can", 4.5, 1)]
+    things = [boxed(key, name, (x, 1, 1), (0.1,) * 3, room=room) for key, (name, x, room) in enumerate(places)]
+    assert ids(replace(FLAT, objects=things), text="what is between the can and the mug") == {1}
+
+
 def test_the_reading_says_what_it_had_to_assume():
     assert "No counter was detected" in ask(FLAT, text="the cup on the counter").understood
     assert "Nothing fits the description 'piano'." in ask(FLAT, text="chairs not near the piano").understood
@@ -210,7 +248,7 @@ def test_the_other_conditions_come_before_a_superlative_or_say_what_it_is():
     assert ids(FLAT, text="what is it on?", id=11) == {10}
 
 
-@pytest.mark.parametrize("text", ["x" * 1001, "please", "the cup " + "near the cup " * 30])
+@pytest.mark.parametrize("text", ["x" * 1001, " ", "the cup " + "near the cup " * 30])
 def test_a_text_past_the_limits_is_refused(text):
     with pytest.raises(NopaError):
         ask(FLAT, text=text)
@@ -296,3 +334,12 @@ def test_a_search_by_picture_that_cannot_be_made(tmp_path, capsys, content, word
     assert words in capsys.readouterr().err
     with pytest.raises(NopaError, match="uint8 RGB"):
         find(FLAT, image=np.zeros((4, 4)))
+
+
+def test_a_picture_is_read_as_a_viewer_shows_it(tmp_path):
+    cut_out, on_its_side = Image.fromarray(np.uint8([[(200, 0, 0, 255), (0, 0, 0, 0)]])), Image.Exif()
+    cut_out.save(tmp_path / "cut-out.png")
+    assert read_picture(tmp_path / "cut-out.png").tolist() == [[[200, 0, 0], [255, 255, 255]]]
+    on_its_side[274] = 6
+    cut_out.convert("RGB").save(tmp_path / "photo.jpg", exif=on_its_side)
+    assert read_picture(tmp_path / "photo.jpg").shape == (2, 1, 3)

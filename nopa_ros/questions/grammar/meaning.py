@@ -241,7 +241,7 @@ def say_condition(condition: Condition, is_plural: bool = False, is_negated: boo
         case Best(measure, is_more, rank, anchor, counted):
             best = _RANKS.get(rank, f"{rank}th ") + _DEGREES[measure][is_more][2]
             if counted:
-                return f"{have} the {best} {say_noun(counted.anchors[0])}"
+                return f"{have} the {best} {say_noun(replace(counted.anchors[0], is_plural=True))}"
             return f"{be} {best} {say_phrase(anchor or HERE)}" if measure == "distance" else f"{be} the {best}"
         case Storey(is_upstairs):
             return f"{be} {'upstairs' if is_upstairs else 'downstairs'}"

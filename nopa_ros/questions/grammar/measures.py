@@ -31,7 +31,8 @@ class MeasureReader(NounReader):
                 self._next()
                 return Measured("distance", range_m, self._phrase())
             if is_elevation or (is_vertical and not is_away):
-                return Measured("elevation", range_m)
+                # A plant over 2 m is that large, and a lamp above 2 m is that high up.
+                return Measured("size" if self._tokens[start].words in ("over", "under") else "elevation", range_m)
             if is_away or self._tokens[start].words == "within":
                 return Measured("distance", range_m, HERE)
         self._at = start

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import replace
 
+from nopa_ros.core.vocabulary import default_vocabulary
 from nopa_ros.core.wording import is_plural
 from nopa_ros.questions.grammar.cursor import END, Cursor
 from nopa_ros.questions.grammar.meaning import (
@@ -32,10 +33,21 @@ class NounReader(Cursor, ABC):
     def __init__(self, tokenizer: Tokenizer, words: list[str], it: Phrase, asks_whether: bool) -> None:
         """`it` is what a pronoun stands for."""
         super().__init__(tokenizer.tokens(words))
+        self._take_out_others()
         self._tokenizer, self._it, self.used_it = tokenizer, it, False
         #: In "is the door open", no word stands between the subject and what is said of it.
         self._has_subject = asks_whether and self._peek().value == "the"
         self._owners: list[Phrase] = []  # the phrases whose conditions are being read, the outermost first
+
+    def _take_out_others(self) -> None:
+        """ "Other" is understood only where "except", or the same name before it, says other than what."""
+        has_exception = any(token.role == "except" for token in self._tokens)
+        for at, token in enumerate(self._tokens):
+            if token.role == "other" and not has_exception:
+                forms = default_vocabulary().forms(self._peek(at + 1).words)
+                if not any(earlier.role == "name" and earlier.words in forms for earlier in self._tokens[:at]):
+                    self.skipped.append(token.words)
+        self._tokens = [token for token in self._tokens if token.role != "other"]
 
     @abstractmethod
     def _conditions(self, phrase: Phrase) -> Phrase:

@@ -4,16 +4,17 @@ import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import cast
+from typing import NamedTuple, cast
 
 from nopa_ros.core.files import content_lines, read_text
 from nopa_ros.questions.grammar.meaning import Asks
 
 _GREETING = (
-    r"(?:hey|hi|hello|ok|okay|so|now|well|um|and|then|please|pls|kindly|excuse me|sorry|nopa|robot ,|,"
-    r"|(?:can|could|would|will) you(?! see\b)|help me(?: to)?|try to|let 's|go and"
-    r"|(?:tell|show) me(?= wh| how| if)|do you (?:know|remember)|let me know|find out|any idea|i wonder"
-    r"|i (?:want|need|would like) to know|(?:check|see)(?= if| wh))"
+    r"(?:(?:hey|hi|hello|ok|okay)(?: robot)?|so|now|well|um|and|then|please|pls|kindly|excuse me|sorry|nopa|robot ,|,"
+    r"|(?:robot|go|come)(?= (?:and|please|wh\w+|how|go|get|grab|fetch|find|bring|pick|look|check|see|search) )"
+    r"|(?:go|come)$|(?:can|could|would|will) you(?! see\b)|i (?:want|need|would like) you to|help me(?: to)?|try to"
+    r"|let 's|(?:tell|show) me(?= wh| how| if)|do you (?:know|remember)|let me know|find out|any idea"
+    r"|i wonder|i (?:want|need|would like) to know|(?:check|see)(?= if| wh))"
 )
 _THANKS = r"(?:please|pls|thanks|thank you|for me|for us|now|again|robot(?<=, robot)|,)"
 #: As in "find the cup and tell me what it is on".
@@ -45,11 +46,22 @@ def sentences_of(words: Sequence[str]) -> list[str]:
     return [sentence for sentence in bare if sentence and not re.fullmatch(f"{_GREETING}|{_THANKS}", sentence)]
 
 
-def read_opening(sentence: str) -> tuple[Asks, list[str], list[str]]:
-    """What is asked, the words of the things that it is asked about, and those of where a distance starts."""
+class Opening(NamedTuple):
+    asks: Asks
+    words: list[str]  #: of the things that are asked about
+    anchor_words: list[str]  #: of where a distance starts
+    left_out: list[str]  #: those that a search can do nothing with, such as where a thing is to be put
+
+
+def read_opening(sentence: str) -> Opening:
+    left_out: list[str] = []
     for asks, pattern, rest in _openings():
-        if (match := pattern.fullmatch(sentence)) and asks == "again":
-            sentence = re.sub(rf"^(?:{_GREETING} )*", "", match.expand(rest))
-        elif match:
-            return cast(Asks, asks), match.expand(rest).split(), match.groupdict().get("anchor", "").split()
-    return "objects", sentence.split(), []
+        if not (match := pattern.fullmatch(sentence)):
+            continue
+        named = match.groupdict("")
+        anchor_words = named.pop("anchor", "").split()
+        left_out += " ".join(named.values()).split()
+        if asks != "again":
+            return Opening(cast(Asks, asks), match.expand(rest).split(), anchor_words, left_out)
+        sentence = re.sub(rf"^(?:{_GREETING} )*", "", match.expand(rest))
+    return Opening("objects", sentence.split(), [], left_out)

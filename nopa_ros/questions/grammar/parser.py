@@ -100,6 +100,8 @@ class _Parser(RelationReader, MeasureReader):
                 links.append("the one")
             elif self._peek().words == "right" and self._sees("relation", ahead=1):
                 pass
+            elif self._peek().words == "around" and "idle" in links and self._sees("relation", ahead=1):
+                pass  # As in "lying around on the floor".
             elif self._sees("that", "which", "be", "idle", ",", "and", "but", "or"):
                 links.append(self._peek().role.replace("which", "that"))
             else:
@@ -251,15 +253,15 @@ class _Parser(RelationReader, MeasureReader):
 
 def parse(text: str, tokenizer: Tokenizer) -> Question:
     """The last sentence is the question. An earlier one may say what its "it" is."""
-    if len(text) > MAX_TEXT_LENGTH or not (sentences := sentences_of(tokenizer.corrected(words_of(text)))):
+    if len(text) > MAX_TEXT_LENGTH or not text.strip():
         raise NopaError(f"text takes a description or a question of 1 to {MAX_TEXT_LENGTH} characters")
     question, it, earlier_words = Question("objects", ()), Phrase("given"), list[str]()
-    for sentence in sentences:
-        asks, words, anchor_words = read_opening(sentence)
+    for sentence in sentences_of(tokenizer.corrected(words_of(text))):
+        asks, words, anchor_words, left_out = read_opening(sentence)
         parser = _Parser(tokenizer, words, it, asks in ("whether", "all"))
         phrases = parser.phrases()
         goes_on = parser.used_it and len(question.phrases) == 1 and not {"it", "them", "they"} & set(parser.skipped)
-        skipped = [*(question.not_understood if goes_on else earlier_words), *parser.skipped]
+        skipped = [*(question.not_understood if goes_on else earlier_words), *left_out, *parser.skipped]
         anchor = None
         if anchor_words:
             parser = _Parser(tokenizer, anchor_words, it, False)

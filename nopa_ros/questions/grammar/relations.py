@@ -38,6 +38,10 @@ class RelationReader(NounReader):
         return not self._sees_noun(1) and not self._sees("length", ahead=1)
 
     def _relation(self) -> list[Condition]:
+        if self._sees("or", ahead=1) and self._sees("relation", ahead=2) and self._sees_noun(3):  # "On or under it".
+            first, _, second = (self._next().value for _ in range(3))
+            anchors, _ = self._more_anchors()
+            return [any_of([related(relation, anchor) for relation in (first, second) for anchor in anchors])]
         if self._is_stranded():
             # "Is there a chair nearby?" is about where the robot is.
             is_here = len(self._owners) == 1 and self._peek().words in ("nearby", "close by", "close")

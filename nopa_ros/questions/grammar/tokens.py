@@ -22,9 +22,13 @@ _SPELLINGS = {
     r"\b(what|where|that|there|which|who|how)'?s\b|\b(it)'s\b": r"\1\2 is",
     r"'re\b": " are",
     r"\bi'?m\b": "i am",
-    r"\bi'd\b": "i would",
+    r"\b(where|what|how)'d\b": r"\1 did",
+    r"'d\b": " would",
+    r"'ll\b": " will",
+    r"(?:\bis|'s) got\b": " has",
     r"'ve\b": " have",
     r"s'(?= )": "s 's",
+    r"\b(each other|one another)\b": "ones",
     r"\bnothing\b": "no thing",
     r"\bhalf an? ?(?=[mf])": "0.5 ",
     r"(?<![\w.])\.(?=\d)": "0.",
@@ -38,6 +42,7 @@ _SPELLINGS = {
     r">=?": " more than ",
     r"[;:()—–]| - ": " , ",
     r"[?!]|\.(?!\d)": " . ",
+    r"\bon the top(?= *(?:$|[,.]|and\b|or\b))": "on top",  # Before a name, "top" means the highest.
 }
 _WORD = re.compile(r"[0-9]+(?:\.[0-9]+|st\b|nd\b|rd\b|th\b)?|'s\b|[^\W_]+|[,.]")
 _NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
@@ -159,6 +164,8 @@ class Tokenizer:
                 token = Token("length", str(metres), f"{amount.words} {token.words}")
             if tokens and tokens[-1].role == "owner" and token.role in ("relation", "not", "article"):
                 tokens[-1] = Token("be", "", "is")  # As in "which cup's on the table".
+            if tokens and tokens[-1].words == "no" and token.role == "more":
+                tokens[-1] = Token("not", "", "no")  # As in "no taller than".
             if token.role != "filler":
                 tokens.append(token._replace(role="word") if token.role == "unit" else token)
         return tokens

@@ -187,6 +187,8 @@ def between(layout: Layout, subjects: np.ndarray, firsts: np.ndarray, seconds: n
     offsets = (layout.xy[a] - layout.xy[b]) * line.conj() / lengths_m
     widths_m = np.minimum(layout.radii_m[b], layout.radii_m[c]) + np.minimum(layout.half_x[a], layout.half_y[a])
     holds = (offsets.real > 0) & (offsets.real < lengths_m) & (b != c)
+    if (is_one_room := _shares_a_room(layout, b, c) & (b != c)).any():
+        holds &= is_one_room
     holds &= np.abs(offsets.imag) < np.maximum(np.maximum(_BETWEEN_M, _BETWEEN_SHARE * lengths_m), widths_m * 0.75)
     holds &= lengths_m <= max(_BETWEEN_SPAN_M, 2 * np.where(b != c, lengths_m, np.inf).min())
     for end in (b, c):

@@ -71,7 +71,7 @@ function termOf(words, isUnfinished) {
 function termAt(words, start) {
   const isFiller = (word) => FILLERS.has(word) || BEFORE_ROOM.has(word);
   if (/^#\d+$/.test(words[start])) return { id: words[start].slice(1), end: start + 1 };
-  for (let end = words.length; end > start; end--) {
+  for (let end = Math.min(words.length, start + MOST_WORDS); end > start; end--) {
     const run = words.slice(start, end);
     // A filler may be the first letters of a name, until there is more to go by.
     if (run.every(isFiller) && words.length > 1) return null;
