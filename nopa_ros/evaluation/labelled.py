@@ -70,6 +70,7 @@ class LabelledObject(_Record):
 
 class LabelledScene(_Record):
     objects: tuple[LabelledObject, ...]
+    partial: bool = False  #: only some classes are labelled, and nodes of other names count neither way
     #: Takes the graph's frame to that of the boxes, whose z axis points up.
     level_T_world: tuple[_Row, _Row, _Row, _Row] = ((1, 0, 0, 0), (0, 1, 0, 0), (0, 0, 1, 0), (0, 0, 0, 1))
 

@@ -97,7 +97,7 @@ def scene_tables(scores: Mapping[str, Any]) -> str:
         ]
         parts.append(tabulate(rows, ["node", "label", "verdict", "IoU", "object", "its names"], floatfmt=".2f"))
     rates = {"F1": "f1", "precision": "precision", "recall": "recall", "COCO recall": "recall_coco"}
-    rates |= {"mean IoU": "mean_iou", "on F1": "on_f1"}
+    rates |= {"small recall": "recall_small", "mean IoU": "mean_iou", "on F1": "on_f1"}
     parts.append(tabulate([[scores[key] for key in rates.values()]], list(rates), floatfmt=".1f"))
     others = ", ".join(f"{scores[verdict]} {verdict}" for verdict in (*ERRORS, "ignored"))
     return "\n\n".join([*parts, f"{scores['hit']} of {scores['required']} objects found; other nodes: {others}"])
