@@ -12,3 +12,4 @@ builtin_interfaces/Time last_seen
 bool has_photo                # the photo service gives it
 int64 room -1                 # the Room.id of the room that it is in, or NO_ROOM
 string mount                  # "floor" if it stands there, "wall" if it hangs on one, or else empty
+bool confirmed true           # false only in an answer, for what was seen but is too doubtful to be in the graph

@@ -136,7 +136,7 @@ class MapBuilder:
     def snapshot(self) -> SceneGraph:
         """The graph without floor plans and rooms."""
         self.corrector.finish()
-        objects, relations, merged = self._method.snapshot()
+        objects, relations, merged, unconfirmed = self._method.snapshot()
         path, model = self.corrector.trail.points(), self.map.looks.embedding_model
         up, seen = tuple(self.map.up.tolist()), self.map.seen()
         rows = self.map.objects.rows
@@ -151,4 +151,5 @@ class MapBuilder:
             up=up,
             sketches=seen,
             deleted=sorted(rows["id"][rows["deleted"]].tolist()),
+            unconfirmed=unconfirmed,
         )

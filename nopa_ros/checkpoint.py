@@ -10,6 +10,7 @@ from nopa_ros.builder import MapBuilder
 from nopa_ros.config import Config, load_config
 from nopa_ros.core.errors import NopaError
 from nopa_ros.core.vocabulary import is_vocabulary_file
+from nopa_ros.core.weights import Weights
 from nopa_ros.floor.given import plan_arrays, saved_plan
 from nopa_ros.graph.snapshot import believed_slots
 from nopa_ros.map.rooms import RoomBook
@@ -19,6 +20,7 @@ from nopa_ros.slam.levelling import check_up_axis
 from nopa_ros.storage.map_file import MapState
 from nopa_ros.storage.map_state import export_state, import_state
 from nopa_ros.storage.saved_graph import outline_arrays
+from nopa_ros.storage.verdict_2 import keep_verdicts
 
 #: A map cannot go on under other values of these.
 _SHAPE = ("fusion.particles", "fusion.model")
@@ -77,6 +79,10 @@ def restore_map(state: MapState, saved: Config, config: Config, path: Path | str
         if (was := saved.flat()[name]) != config.flat()[name]:
             raise NopaError(f"{path} was made with {name}={was}; set the same to carry on from it")
     import_state(scene := SceneMap(config), *state)
+    if not config.weights:
+        scene.weights = Weights.model_validate(state.values["weights"])
+    if state.values["version"] == 2:
+        keep_verdicts(scene, saved.fusion)
     check_up_axis(scene, config.up_axis, path)
     return scene
 

@@ -18,6 +18,8 @@ from nopa_ros.core.validation import explain
 from nopa_ros.core.vocabulary import Vocabulary, load_vocabulary
 
 DEFAULT_MODEL, DEFAULT_EMBEDDER = "google/owlvit-base-patch32", "google/siglip-base-patch16-224"
+LARGE_EMBEDDER = "google/siglip2-large-patch16-256"
+BUILT_IN_EMBEDDERS = DEFAULT_EMBEDDER, LARGE_EMBEDDER
 
 
 def _listed(value: Any) -> Any:
@@ -94,7 +96,7 @@ class CameraConfig(_Group):
 class DetectorConfig(_Group):
     min_score: Score = _setting(
         "auto",
-        "Detections that score less, from 0 to 1, are dropped. `auto` is the model's own: 0.15 for OWL-ViT, 0.7 for "
+        "Detections that score less, from 0 to 1, are dropped. `auto` is the model's own: 0.1 for OWL-ViT, 0.7 for "
         "fixed classes.",
         live=True,
     )
@@ -133,9 +135,11 @@ class DetectorConfig(_Group):
 
 class LookConfig(_Group):
     enabled: Switch = _setting(
-        "auto", "Take a second look at each object's best views. `auto` does so when a zero-shot model runs."
+        "auto",
+        "Take a second look at each object's best views. "
+        "`auto` does so when a zero-shot model runs, and replays those that were saved with detections.",
     )
-    embedder: str = _setting(DEFAULT_EMBEDDER, "The SigLIP model that names a view, and embeds it for search.")
+    embedder: str = _setting("", "The SigLIP model that names views, and embeds them. Empty goes by `effort`.")
     segmenter: str = _setting("", "A SAM 2 model for masks, such as facebook/sam2.1-hiera-tiny. Empty makes none.")
     photos: Annotated[Literal["no_people", "all", "off"], BeforeValidator(_switch)] = _setting(
         "no_people", "Which photos of objects are stored: those that no person may be in, all, or none."
@@ -169,10 +173,14 @@ class FusionConfig(_Group):
         3, "Keyframes in which an object is detected before it is published; fewer if far apart.", 1, 100, True
     )
     min_detection_rate: float = _setting(
-        0.3, "Least share of its plain views in which a new object must be detected.", 0, 1, live=True
+        0.3,
+        "Least share of its plain views in which a sure detector must find a new object.",
+        0,
+        1,
+        live=True,
     )
     min_object_score: float = _setting(
-        0.4, "Objects from a zero-shot detector that score less are not published.", 0, 1, live=True
+        0.4, "Objects from a zero-shot detector that score less are unconfirmed.", 0, 1, live=True
     )
     min_relation_score: float = _setting(0.5, "Relations that score less are not published.", 0, 1, live=True)
     geometric_relations: Switch = _setting(
@@ -240,6 +248,14 @@ class Config(_Group):
     model: str = _setting(DEFAULT_MODEL, "A Hugging Face detector, or an RT-DETR-EGTR folder or zip.")
     detections: str = _setting("", "A file of recorded 2D scene graphs to use in place of the model.")
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$", description="`auto`, `cpu`, `cuda` or `cuda:N`.")
+    effort: Literal["auto", "usual", "high"] = _setting(
+        "auto",
+        "`high` also searches four tiles of each image, and names objects with a larger model. It is about five times "
+        "the work, and `auto` chooses it on a graphics card with 6 GB of its own.",
+    )
+    weights: str = _setting(
+        "", "A file of `nopa fit`, or `default`. Empty is the same, but a saved map keeps those that it was made with."
+    )
     seed: int = _setting(
         0,
         "For MMD's random pairs and the paper's resampling. The same seed and input give the same graph.",

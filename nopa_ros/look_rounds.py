@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from threading import Event
 from typing import TYPE_CHECKING
@@ -13,7 +14,7 @@ from nopa_ros.core.stopwatch import Stopwatch
 from nopa_ros.mapper import Mapper
 
 if TYPE_CHECKING:
-    from nopa_ros.perception.namers.second_look import SecondLook
+    from nopa_ros.perception.loading import Looker
 
 log = logging.getLogger("nopa")
 
@@ -28,15 +29,17 @@ class LookRounds:
     The `networks` must be one thread, in which each image is kept before any later request can name it.
     """
 
-    def __init__(self, second_look: "SecondLook", mapper: Mapper, stopwatch: Stopwatch) -> None:
+    def __init__(self, second_look: "Looker", mapper: Mapper, stopwatch: Stopwatch) -> None:
         self._second_look, self._mapper, self._stopwatch = second_look, mapper, stopwatch
         self._keyframes, self._jobs = mapper.map.keyframes.count, list[Future[list[Look]] | Future[None]]()
         self.stats = {"looks": 0, "looks_expired": 0, "look_seconds": 0.0}
+        self.needs_color, self.embedding_model = second_look.needs_color, second_look.embedding_model
+        self.on_look: Callable[[Look], None] = lambda _: None  #: is told of each that reaches the map
 
     def follow(self, frame: Frame, found: SceneGraph2D, networks: Executor, stop: Event) -> None:
         """After each frame that is fused."""
         before, self._keyframes = self._keyframes, self._mapper.map.keyframes.count
-        if self._keyframes == before or frame.color is None:
+        if self._keyframes == before:
             return
         image = frame.camera_name, frame.stamp_ns, frame.jpeg or frame.color, found
         self._jobs.append(networks.submit(self._second_look.remember, *image))
@@ -54,7 +57,7 @@ class LookRounds:
             self._take_answers()
 
     def _wanted(self, final: bool) -> list[LookRequest]:
-        patience = int(min(_PATIENCE, self._second_look.images.capacity() / 2))  # Large images are not kept so long.
+        patience = int(min(_PATIENCE, self._second_look.capacity() / 2))  # Large images are not kept so long.
         with self._stopwatch.stage("choosing_looks"):
             return self._mapper.wanted_looks(final=final, patience=patience)
 
@@ -74,6 +77,8 @@ class LookRounds:
         with self._stopwatch.stage("second_looks"):
             jobs, self._jobs = self._jobs, []
             if looks := [look for job in jobs for look in job.result() or ()]:
-                self._mapper.add_looks(looks, self._second_look.embedding_model)
+                self._mapper.add_looks(looks, self.embedding_model)
+        for look in looks:
+            self.on_look(look)
         self.stats["looks"] += len(looks)
         self.stats["looks_expired"] += sum(look.embedding is None for look in looks)

@@ -8,7 +8,7 @@ import resource
 import sys
 import threading
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
 from contextlib import closing
@@ -16,6 +16,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -26,6 +27,7 @@ from nopa_ros.core.errors import FrameError, NopaError
 from nopa_ros.core.frame import Frame
 from nopa_ros.core.graph import SceneGraph
 from nopa_ros.core.graph2d import SceneGraph2D
+from nopa_ros.core.look import Look, RecordedLook
 from nopa_ros.core.stopwatch import Stopwatch
 from nopa_ros.look_rounds import LookRounds
 from nopa_ros.mapper import Mapper
@@ -48,6 +50,17 @@ Batch = list[Frame | PassedOver]
 Detected = tuple[Frame | PassedOver, SceneGraph2D | FrameError | None]
 #: Goes round the frames, those that are passed over included, to show how far a run is.
 Progress = Callable[[Iterable[Detected]], Iterable[Detected]]
+
+
+class _Line(NamedTuple):
+    """What a detections file needs of a step."""
+
+    frame: int
+    camera_name: str
+    stamp_ns: int
+    fused: SceneGraph2D  #: in the pixels that second looks refer to
+    as_recorded: SceneGraph2D
+    until_ns: int | None
 
 
 def _batches(frames: Iterable[Frame | PassedOver], size: int) -> Iterator[Batch]:
@@ -91,6 +104,7 @@ class Pipeline:
         self.detector = detector or load_detector(self.config)
         second_look = load_second_look(self.config, self.detector)
         self._looks = second_look and LookRounds(second_look, self.mapper, self._stopwatch)
+        self._needs_color = self.detector.needs_color or bool(self._looks and self._looks.needs_color)
         self.stop = threading.Event()  #: once it is set, no further frame or second look is taken
         self.fused, self._passed_over = 0, 0
         self._passed_over_ns: int | None = None  # The stamp of the last such frame that is not yet recorded.
@@ -106,7 +120,7 @@ class Pipeline:
         Any other NopaError refuses the input. Any other exception is a bug, after which `graph` still works.
         """
         selector = make_selector(self.config, self.detector if isinstance(self.detector, RecordedDetector) else None)
-        needs_color, batch_size = self.detector.needs_color or bool(self._looks), batch_size_of(self.detector)
+        needs_color, batch_size = self._needs_color, batch_size_of(self.detector)
         selected = self.source.selected(selector, needs_color, batch_size + _FRAMES_AHEAD, max_frames)
         frames = self._check.passed(self._stopwatch.timed("decoding", selected), self.source.drops)
         frames = self._stopwatch.timed("input_check", self._held_until_judged(frames) if needs_color else frames)
@@ -145,12 +159,25 @@ class Pipeline:
         return [(frame, next(found) if isinstance(frame, Frame) else None) for frame in batch]
 
     def recorded(self, steps: Iterable[Step]) -> Iterator[bytes]:
-        """This pipeline's `steps` as the lines of a detections file. Each waits to learn what is passed over next."""
+        """This pipeline's `steps` as the lines of a detections file. With second looks, they all wait for the last."""
+        looks = defaultdict[tuple[str, int], list[Look]](list)
+        lines: Iterable[_Line] = self._lines(steps)
+        if self._looks:
+            self._looks.on_look = lambda look: looks[look.request.camera_name, look.request.stamp_ns].append(look)
+            lines = list(lines)
+        for index, camera_name, stamp_ns, fused, as_recorded, until_ns in lines:
+            answered = (look for look in looks.pop((camera_name, stamp_ns), ()) if look.embedding is not None)
+            taken = {fused.row_of(look.request.box): RecordedLook(*look[1:]) for look in answered}
+            model = self._looks.embedding_model if self._looks else ""
+            yield detections_line(index, stamp_ns, replace(as_recorded, looks=taken), until_ns, model)
+
+    def _lines(self, steps: Iterable[Step]) -> Iterator[_Line]:
+        """Each waits to learn what is passed over next."""
         waiting = None
-        for frame, detections in steps:
+        for frame, found in steps:
             if waiting:
                 yield waiting(self._take_passed_over_ns())
-            waiting = partial(detections_line, frame.index, frame.stamp_ns, detections)
+            waiting = partial(_Line, frame.index, frame.camera_name, frame.stamp_ns, found, found)
         if waiting:
             yield waiting(self._take_passed_over_ns())
 

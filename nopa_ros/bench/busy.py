@@ -14,6 +14,7 @@ from nopa_ros.bench.models import with_random_models
 from nopa_ros.config import Config
 from nopa_ros.mapper import Mapper
 from nopa_ros.perception.detector import Picture
+from nopa_ros.perception.effort import embedder_of
 from nopa_ros.perception.loading import load_detector
 from nopa_ros.perception.namers.embedder import Embedder, crop
 
@@ -46,7 +47,7 @@ def _seconds(step: Callable[[], None], others: int) -> tuple[float, float]:
 def measure(config: Config, full: bool) -> Figures:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     config, samples = with_random_models(config), looped(room_walk(), sys.maxsize)
-    detector, embedder, mapper = load_detector(config), Embedder(config, config.look.embedder), Mapper(config)
+    detector, embedder, mapper = load_detector(config), Embedder(config, embedder_of(config)), Mapper(config)
 
     def step() -> None:
         """A detection, fusion and one second look. Fusion is given the simulator's detections."""

@@ -19,6 +19,7 @@ from nopa_ros.mapper import Mapper
 from nopa_ros.perception.detector import Detector, Picture, batch_size_of, detect_all
 from nopa_ros.perception.detectors.egtr.detector import EgtrDetector
 from nopa_ros.perception.detectors.huggingface import HuggingFaceDetector
+from nopa_ros.perception.effort import is_high_effort
 from nopa_ros.perception.language.captions import Captions
 from nopa_ros.perception.language.sentences import SentenceEncoder
 from nopa_ros.perception.loading import load_detector
@@ -203,16 +204,19 @@ _ON_THE_DEVICE: dict[str, Trial] = {
     ),
 }
 _TRIALS = _ON_THE_DEVICE | {"SigLIP, a text on the CPU": _siglip_text, "MiniLM, a text on the CPU": _minilm}
+_LARGE = "SigLIP 2 large, a view"
+_TRIALS[_LARGE] = _siglip
 
 
 def _try(name: str, config: Config, repeats: int) -> Figures:
-    return _TRIALS[name](with_random_models(config), repeats)
+    effort = "high" if name == _LARGE else "usual"  # Stock transformers searches no tiles.
+    return _TRIALS[name](with_random_models(config.changed({"effort": effort})), repeats)
 
 
 def measure(config: Config, full: bool) -> Figures:
     on_cuda = pick_device(config.device).type == "cuda"
     figures, repeats = Figures(), 30 if full or on_cuda else 3
-    for name in _TRIALS:
+    for name in (name for name in _TRIALS if name != _LARGE or is_high_effort(config)):
         figures |= titled(name, apart(_try, name, config, repeats))
     for variant, name in product(_CUDA_VARIANTS if on_cuda else (), _ON_THE_DEVICE):
         figures |= titled(f"{name} ({variant})", apart(_try, name, config.changed(_CUDA_VARIANTS[variant]), repeats))

@@ -11,6 +11,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors
 from nopa_ros.bench.apart import scratch_folder
 from nopa_ros.config import Config
 from nopa_ros.perception.detectors.egtr.model import Egtr
+from nopa_ros.perception.effort import is_high_effort
 
 _ENCODER = {"hidden_dim": 256, "in_channels": [512, 1024, 2048], "feat_strides": [8, 16, 32], "num_encoder_layers": 1}
 _ENCODER |= {"dim_feedforward": 1024, "nhead": 8, "use_encoder_idx": [2], "expansion": 0.5}
@@ -23,6 +24,7 @@ EGTR_CONFIG: dict[str, Any] = {
     **{"presnet_depth": 50, "presnet_num_stages": 4, "presnet_return_idx": [1, 2, 3], "num_queries": 300},
     **{"id2label": dict.fromkeys(range(20), ""), "num_rel_labels": 7, "d_model": 256, "use_freq_bias": True},
 }
+_LARGE = {"hidden_size": 1024, "intermediate_size": 4096, "num_hidden_layers": 24, "num_attention_heads": 16}
 _MINILM = {"hidden_size": 384, "num_hidden_layers": 6, "intermediate_size": 1536}
 
 
@@ -56,7 +58,7 @@ def _tokenizer() -> Any:
 
 
 def random_model(family: str) -> str:
-    """The folder of an "owlvit", a "siglip" or a "minilm"."""
+    """The folder of an "owlvit", a "siglip", a "siglip-large" or a "minilm"."""
     if (folder := scratch_folder() / family).exists():
         return str(folder)
     torch.manual_seed(0)
@@ -69,6 +71,9 @@ def random_model(family: str) -> str:
         parts = [model, transformers.OwlViTImageProcessor()]
     elif family == "siglip":
         parts = [transformers.SiglipModel(transformers.SiglipConfig()), transformers.SiglipImageProcessor()]
+    elif family == "siglip-large":  # Its real vocabulary is larger, which costs memory, but no time.
+        sizes = transformers.SiglipConfig(text_config=_LARGE, vision_config=_LARGE | {"image_size": 256})
+        parts = [transformers.SiglipModel(sizes), transformers.SiglipImageProcessor(size={"height": 256, "width": 256})]
     else:
         parts = [transformers.BertModel(transformers.BertConfig(**_MINILM))]
     unfinished = folder.with_suffix(".partial")
@@ -84,4 +89,5 @@ def with_random_models(config: Config) -> Config:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     os.environ["XDG_CACHE_HOME"] = str(scratch_folder())
-    return config.changed({"model": random_model("owlvit"), "look.embedder": random_model("siglip")})
+    embedder = "siglip-large" if is_high_effort(config) else "siglip"
+    return config.changed({"model": random_model("owlvit"), "look.embedder": random_model(embedder)})

@@ -20,7 +20,7 @@ from nopa_ros.core.errors import NopaError
 from nopa_ros.core.graph import SceneGraph
 from nopa_ros.mapper import Mapper
 from nopa_ros.perception.language.sentences import SENTENCE_MODEL
-from nopa_ros.questions.descriptions import encode_text
+from nopa_ros.questions.looks import encode_text
 from nopa_ros.simulation.drift import Odometry, with_slam
 
 _SIZES = (100, 10_000)

@@ -48,7 +48,12 @@ print(json.dumps([marks, time.time(), peak_kb]))
 
 
 def _start(config: Config, cache: str, samples: bytes) -> Figures:
-    settings = {"device": config.device, "model": config.model, "look.embedder": config.look.embedder}
+    settings = {
+        "device": config.device,
+        "model": config.model,
+        "look.embedder": config.look.embedder,
+        "effort": config.effort,
+    }
     environment = os.environ | {"NUMBA_CACHE_DIR": cache, "XDG_CACHE_HOME": cache}
     command, launched = [sys.executable, "-c", _PROGRAM, json.dumps(settings)], time.time()
     marks, ended, peak_kb = json.loads(subprocess.check_output(command, input=samples, env=environment))

@@ -29,8 +29,8 @@ def main(args: argparse.Namespace) -> None:
     print(f"detector: {detector.description}", flush=True)
     if second_look := load_second_look(config, detector):
         second_look.prepare()
-        print(f"second look: {config.look.embedder} {config.look.segmenter}".strip(), flush=True)
-    prepare_search(config.look.embedder if second_look else "")
+        print(f"second look: {second_look.embedding_model} {config.look.segmenter}".strip(), flush=True)
+    prepare_search(second_look.embedding_model if second_look else "")
     print(f"search: {SENTENCE_MODEL}")
     warm_up(config)
     print(f"fusion: compiled into {loops_folder()}")

@@ -34,6 +34,7 @@ COMMANDS = (
     "fetch",
     "convert",
     "eval",
+    "fit",
     "experiment",
     "simulate",
     "bench",

@@ -97,7 +97,9 @@ def summary(graph: "SceneGraph") -> str:
             "{detector}: {detector_ms_mean:.1f} ms a frame; fusion: {fusion_ms_mean:.2f} ms".format_map(stats),
             *([_LOOKS.format_map(stats)] if "looks" in stats else []),
             f"{stats['wall_seconds']:.1f} s in all: {stages}",
-            f"{len(graph.objects)} objects and {len(graph.relations)} relations in the frame {graph.frame_id!r}",
+            f"{len(graph.objects)} objects and {len(graph.relations)} relations in the frame {graph.frame_id!r}"
+            + (f"; a search also reaches {len(graph.unconfirmed)} unconfirmed" if graph.unconfirmed else ""),
             printable(commonest or stats.get("why_empty", "")) + (", ..." if len(labels) > 15 else ""),
+            printable(f"never detected: {', '.join(names)}") if (names := stats.get("names_never_detected")) else "",
         ]
     ).strip()

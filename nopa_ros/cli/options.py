@@ -53,11 +53,19 @@ def files_in_settings(args: argparse.Namespace, config: "Config") -> list[Path]:
     """The files and folders that the settings come from or name, which no output may replace."""
     from huggingface_hub.constants import HF_HUB_CACHE
 
+    from nopa_ros.config import BUILT_IN_EMBEDDERS
     from nopa_ros.core.vocabulary import is_vocabulary_file
 
     model = Path(config.model).expanduser()
-    models = [name for name in (config.model, config.look.embedder, config.look.segmenter) if name]
-    paths = [args.config, config.detections, *filter(is_vocabulary_file, config.detector.names), *models]
+    embedders = config.look.embedder, *BUILT_IN_EMBEDDERS
+    models = [name for name in (config.model, *embedders, config.look.segmenter) if name]
+    paths = [
+        args.config,
+        config.detections,
+        config.weights,
+        *filter(is_vocabulary_file, config.detector.names),
+        *models,
+    ]
     paths += [Path(HF_HUB_CACHE, "--".join(["models", *name.split("/")])) for name in models]
     paths += [model.absolute().parent.parent / "config.json"] if model.suffix == ".ckpt" else []
     return [Path(path).expanduser() for path in paths if path]

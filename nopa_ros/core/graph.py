@@ -73,6 +73,11 @@ class SceneGraph:
     def by_id(self) -> Mapping[int, SceneObject]:
         return {item.id: item for item in self.objects}
 
+    @property
+    def everything(self) -> list[SceneObject]:
+        """The objects, and then the unconfirmed."""
+        return [*self.objects, *self.unconfirmed]
+
     def lookup(self, id: int) -> SceneObject | None:
         """The object of this id, confirmed or not, or the one that took it in."""
         id = self.merged.get(id, id)

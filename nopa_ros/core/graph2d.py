@@ -1,13 +1,14 @@
 """What a detector sees in one image."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from nopa_ros.core.blobs import MAX_MASK_SIDE, mask_in_box, unit_embeddings
 from nopa_ros.core.errors import MAX_DETECTIONS, MAX_RELATIONS, FrameError
+from nopa_ros.core.look import RecordedLook
 
 #: The threshold that suits most detectors with a fixed list of classes.
 USUAL_MIN_SCORE = 0.7
@@ -73,6 +74,7 @@ class SceneGraph2D:
     embedding_model: str = ""  #: what made the embeddings
     usual_min_score: float = USUAL_MIN_SCORE  #: the threshold that suits the model that gave the scores
     people: np.ndarray | None = None  #: (P, 4) boxes that look even faintly like a person; None if the model cannot say
+    looks: Mapping[int, RecordedLook] = field(default_factory=dict)  #: by row, those that were saved with it
 
     @staticmethod
     def of(
@@ -123,6 +125,10 @@ class SceneGraph2D:
         names = list(map(str, labels))
         return SceneGraph2D(names, score, box, relations, grids, vectors, embedding_model, float(usual_min_score))
 
+    def row_of(self, box: Sequence[float]) -> int:
+        """That of the detection whose box is nearest to this one."""
+        return int(np.abs(self.boxes - box).sum(1).argmin())
+
     def subset(self, keep: Sequence[int]) -> "SceneGraph2D":
         """The detections at `keep`, and the relations among them."""
         new = {old: position for position, old in enumerate(keep)}
@@ -140,4 +146,5 @@ class SceneGraph2D:
             relations=relations,
             masks=None if self.masks is None else [self.masks[i] for i in rows],
             embeddings=None if self.embeddings is None else self.embeddings[rows],
+            looks={new[row]: look for row, look in self.looks.items() if row in new},
         )

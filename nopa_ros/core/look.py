@@ -24,3 +24,12 @@ class Look(NamedTuple):
     names: Mapping[str, float] | None = None  #: the likeliest names, with probabilities that sum to at most 1
     mask: np.ndarray | None = None  #: (h, w) bool, stretched over the request's box
     photo: bytes | None = None  #: JPEG
+
+
+class RecordedLook(NamedTuple):
+    """The same without its request, as it is saved with a detection."""
+
+    embedding: np.ndarray | None
+    names: Mapping[str, float] | None
+    mask: np.ndarray | None
+    photo: bytes | None

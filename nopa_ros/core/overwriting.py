@@ -21,6 +21,7 @@ class Kind(Enum):
     VIDEO = "a video", rb".{4}ftyp"
     DETECTIONS = "recorded detections", rb'\{"frame": ?\d+, ?"stamp_ns"', ".jsonl"
     GRAPH = "a scene graph", _JSON_START + rb'\{.*?"format"\s*:\s*"nopa-scene-graph"', ".json"
+    WEIGHTS = "fitted weights", rb'\{\s*("format": "nopa-weights"|.{0,300}"log_odds")', ".json"
     JSON = "other JSON data", _JSON_START + rb'[\[{]\s*["\[{\d-]', ".json"
     PAGE = "a web page", rb"(?i)\s*<(!doctype )?html", ".html", ".htm"
     PHOTO = "a photo", rb"\xff\xd8", ".jpg", ".jpeg"

@@ -14,11 +14,14 @@ from nopa_ros.core.errors import MAX_LABELS, MAX_SETTINGS_BYTES, NopaError
 from nopa_ros.core.files import content_lines, read_text
 
 Place = Literal["floor", "wall", "ceiling", "anywhere"]
+Frequency = Literal["seldom", "sometimes", "often"]
+FREQUENCIES = get_args(Frequency)
 
 #: In a list or a file of names, this word stands for all the default ones.
 DEFAULT = "default"
 MAX_NAME_LENGTH = 100
-_FIELDS = ("also", "kind", "part of", "height", "length", "place", "flat", "akin", "background")
+_FLAGS = ("alone", "thin", "flat", "akin", "background")
+_FIELDS = ("also", "kind", "part of", "height", "length", "width", "place", "frequency", *_FLAGS)
 _FILE_SUFFIXES = (".txt", ".csv", ".names")
 #: The endings of plurals, each with the ending of its singular.
 _PLURALS = [("s", ""), ("ies", "y"), ("ves", "f"), ("ves", "fe")]
@@ -36,7 +39,11 @@ class Term:
     part_of: tuple[str, ...] = ()  #: names or kinds
     height_m: tuple[float, float] = (0, math.inf)
     length_m: tuple[float, float] = (0, math.inf)  #: of the longest horizontal side
+    width_m: tuple[float, float] = (0, math.inf)  #: of the shortest one
     place: Place = "anywhere"
+    frequency: Frequency = "often"  #: how often such things are met indoors
+    alone: bool = False  #: it can be a part, but is more often a thing of its own
+    thin: bool = False  #: it can be as thin as a picture, without being flat
     flat: bool = False
     background: bool = False  #: looked for so that it is not taken for something else, and never reported
     akin: bool = False  #: it is only like the things of its kind, as a stool is like a chair
@@ -77,9 +84,10 @@ def _forms(word: str) -> frozenset[str]:
 
 
 class Vocabulary:
-    def __init__(self, terms: Iterable[Term], lines: Sequence[str] = ()) -> None:
+    def __init__(self, terms: Iterable[Term], lines: Sequence[str] = (), listed: Iterable[str] = ()) -> None:
         """A later term replaces an earlier one of the same name, and takes its name from the others' synonyms."""
         self.lines = tuple(lines)  #: from which `load_vocabulary` makes it again, with no file
+        self.listed = tuple(dict.fromkeys(listed))  #: the names that a user gave one by one
         named = {_key(term.name): term for term in terms}
         if len(named) > MAX_LABELS:
             raise NopaError(f"a vocabulary may have at most {MAX_LABELS} names, and this one has {len(named)}")
@@ -155,13 +163,13 @@ def _field(text: str) -> dict[str, Any]:
             return {"kind": _one_word(value)}
         case "part of":
             return {"part_of": _words(value)}
-        case "height" | "length":
+        case "height" | "length" | "width":
             return {f"{name}_m": _range_m(value)}
-        case "place":
-            if value not in get_args(Place):
-                raise ValueError(f"the place {value!r} is not one of {', '.join(get_args(Place))}")
-            return {"place": value}
-        case "flat" | "akin" | "background":
+        case "place" | "frequency":
+            if value not in (choices := get_args(Place) if name == "place" else FREQUENCIES):
+                raise ValueError(f"the {name} {value!r} is not one of {', '.join(choices)}")
+            return {name: value}
+        case _ if name in _FLAGS:
             if value not in ("", "yes", "true", "no", "false"):
                 raise ValueError(f"{name} is yes or no, not {value!r}")
             return {name: value not in ("no", "false")}
@@ -180,7 +188,7 @@ def _line_terms(line: str, known: Vocabulary) -> Iterator[Term]:
         like = known.term(name)
         if _key(like.name) not in (_key(name), *_singulars(_key(name))):  # It is a synonym that gets its own label.
             like = replace(like, name=name, synonyms=(like.name,))
-        yield replace(like, **{"background": False, **facts})
+        yield replace(like, **{"background": False, "frequency": "often", **facts})  # Whoever lists a name expects it.
 
 
 def _file_lines(path: Path, known: Vocabulary) -> list[tuple[str, list[Term]]]:
@@ -229,4 +237,7 @@ def load_vocabulary(entries: str | Sequence[str] = ()) -> Vocabulary:
     given = Vocabulary(terms)
     background = [term for term in known.terms if term.background and not given.find(term.name)]
     # A line of a file may look like the name of a file. An empty name before it, and an empty field after, end that.
-    return Vocabulary(terms + background, [f",{line} |" if is_vocabulary_file(line) else line for line, _ in lines])
+    plain_lines = [f",{line} |" if is_vocabulary_file(line) else line for line, _ in lines]
+    built_in = set(map(id, known.terms))
+    listed = (term.name for term in terms if id(term) not in built_in and not term.background)
+    return Vocabulary(terms + background, plain_lines, listed)

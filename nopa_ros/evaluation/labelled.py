@@ -46,6 +46,7 @@ class LabelledObject(_Record):
     required: bool = True  #: an object that is not required may be found or not, and counts neither way
     coco: bool = False  #: a detector of COCO's classes could find it
     on: int | None = None  #: the id of the object that supports it
+    description: str = ""  #: how someone would ask for it
 
     @field_validator("names", mode="before")
     @classmethod

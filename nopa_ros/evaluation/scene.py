@@ -73,13 +73,14 @@ class Comparison(NamedTuple):
 
 
 def compare(truth: LabelledScene, boxes: Sequence[Box], labels: Sequence[str]) -> Comparison:
-    node_boxes = UprightBoxes.around(boxes, np.array(truth.level_T_world))
+    places = {box: place for place, box in enumerate(dict.fromkeys(boxes))}  # One box may be tried under many names.
+    node_boxes, rows = UprightBoxes.around(list(places), np.array(truth.level_T_world)), [places[box] for box in boxes]
     true_boxes = UprightBoxes(*map(np.array, zip(*((t.center, t.size, t.yaw) for t in truth.objects), strict=True)))
     node_boxes, true_boxes = node_boxes.padded_to(MIN_SIDE_M), true_boxes.padded_to(MIN_SIDE_M)
-    shared, node_volumes = shared_volumes(node_boxes, true_boxes), node_boxes.volumes[:, None]
+    shared, node_volumes = shared_volumes(node_boxes, true_boxes)[rows], node_boxes.volumes[rows, None]
     iou = shared / (node_volumes + true_boxes.volumes - shared)
     touches = shared >= _TOUCHING_SHARE * np.minimum(node_volumes, true_boxes.volumes)
-    named, required = _named(labels, truth.objects), np.array([true.required for true in truth.objects])
+    named, required = names_accepted(labels, truth.objects), np.array([true.required for true in truth.objects])
     optional = named & ~required & ((iou >= MIN_IOU) | (shared >= _MOSTLY_INSIDE * node_volumes))
     unlabelled = truth.partial & ~named.any(1, keepdims=True)
     return Comparison(iou, touches, named, named & required & (iou >= MIN_IOU), optional | unlabelled)
@@ -118,7 +119,7 @@ def _words(name: str) -> str:
     return " {} ".format(" ".join(re.findall(r"[^\W_]+", folded(name))))
 
 
-def _named(labels: Sequence[str], objects: Sequence[LabelledObject]) -> np.ndarray:
+def names_accepted(labels: Sequence[str], objects: Sequence[LabelledObject]) -> np.ndarray:
     """Whether each label holds one of each object's names."""
     accepted = [[_words(name) for name in true.names] for true in objects]
     words_of = {label: _words(label) for label in set(labels)}

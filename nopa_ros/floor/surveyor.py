@@ -112,14 +112,15 @@ class Surveyor:
     def furnish(self, graph: SceneGraph) -> SceneGraph:
         """The map's snapshot with the latest layout, and without wild poses in the camera's path."""
         layout, before, self._placed = self._layout, self._placed, {}
-        if layout.storeys and (new := [item for item in graph.objects if item not in self._places]):
+        if layout.storeys and (new := [item for item in graph.everything if item not in self._places]):
             self._places.update(zip(new, self._find_places(new, graph), strict=True))
-        self._places = {item: self._places.get(item, (None, "")) for item in graph.objects}
+        self._places = {item: self._places.get(item, (None, "")) for item in graph.everything}
         for item, (room, mount) in self._places.items():
             placed = before.get(item, item)
             is_same = placed.room == room and placed.mount == mount
             self._placed[item] = placed if is_same else replace(item, room=room, mount=mount)
-        objects, rooms = list(self._placed.values()), self._rooms()
+        placed_all, count = list(self._placed.values()), len(graph.objects)
+        graph = replace(graph, objects=placed_all[:count], unconfirmed=placed_all[count:])
         if has_jump(graph.camera_path, graph.up):
             graph = replace(graph, camera_path=graph.camera_path[self._believed(graph)[0]])
-        return replace(graph, objects=objects, floors=layout.floors, rooms=rooms, why_no_rooms=layout.why_no_rooms)
+        return replace(graph, floors=layout.floors, rooms=self._rooms(), why_no_rooms=layout.why_no_rooms)

@@ -53,6 +53,7 @@ def record_sightings(
             row.farthest_m = max(row.farthest_m, detection.depth_m)
             row.confidence += (detection.score - row.confidence) / min(row.sightings, _MEMORY)
             row.usual_score += (detector.usual_min_score - row.usual_score) / min(row.sightings, _MEMORY)
+            row.relief += (detection.relief - row.relief) / min(row.sightings, _MEMORY)
             detection.counts = count_hit(row, shot, detection.repeats)
             if not detection.nested:
                 _remember(row.recent, shot.keyframe)

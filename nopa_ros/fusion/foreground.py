@@ -9,7 +9,17 @@ from nopa_ros.fusion.floor import PROBE_RAD, is_level
 from nopa_ros.fusion.labelling import lies_flat
 from nopa_ros.fusion.lift import Lifted, in_mask, place_boxes, sample_place
 from nopa_ros.fusion.shot import Point, Shot, area, depths_at, put_point, shared_area, unproject
-from nopa_ros.fusion.surround import MAX_PLANES, PLANE, RING_SAMPLE, SIDE_SAMPLES, find_planes, lies_in, sample_ring
+from nopa_ros.fusion.surround import (
+    MAX_PLANES,
+    PLANE,
+    RING_SAMPLE,
+    SIDE_SAMPLES,
+    close_opening,
+    find_planes,
+    lies_in,
+    sample_ring,
+    share_beyond,
+)
 
 # A doubtful pixel keeps a small weight, which tells only in a box that has no better ones.
 _SURE = 1.0
@@ -27,6 +37,7 @@ _FLUSH, _FLUSH_SUPPORT = 0.85, 0.1
 _DEPTH_BINS = 64
 _DEPTH_SIZES, _DEPTH_SLACK_M = 0.7, 0.05  # An object reaches this many of its sizes, plus this, from its median depth.
 _OCCLUDER_SIZES, _OCCLUDER_M = 0.4, 0.1  # What is nearer than the median depth by as much stands in front of it.
+_RELIEF_SIZES = 0.3  # An object stands out from what lies this many of its sizes behind it.
 _MAX_OCCLUDED = 0.3  # The share of a side along which something may stand in front.
 
 
@@ -146,6 +157,8 @@ def lift_foreground(seen: Lifted, shot: Shot, labels: np.ndarray) -> None:
         for sample in range(samples):
             places[sample, 0], places[sample, 1] = sample_place(box, sample, shot.keyframe)
         depths = depths_at(shot, places)
+        if label.flat and not lies_flat(label):
+            close_opening(own_planes, ring, shot, places, depths)
         for sample in range(samples):
             u, v, weights[sample] = places[sample, 0], places[sample, 1], 0.0
             if depths[sample]:
@@ -164,6 +177,7 @@ def lift_foreground(seen: Lifted, shot: Shot, labels: np.ndarray) -> None:
             if abs(depths[sample] - median_m) > _DEPTH_SIZES * size_m + _DEPTH_SLACK_M and not lies_flat(label):
                 weights[sample] = 0.0
         _keep_best(detection, points, weights)
+        detection.relief = share_beyond(ring, median_m + _RELIEF_SIZES * size_m)
         if lies_flat(label) and shot.floor_z > -math.inf:  # Whatever rises from the floor may hide a part of a rug.
             _open_hidden_sides(detection, ring, 0.0, shot.floor_z + _OCCLUDER_M)
         else:

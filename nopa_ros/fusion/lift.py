@@ -23,6 +23,7 @@ DETECTION = np.dtype(
         ("nested", "?"),  # it lies inside another box of its kind, and may show only a part of that object
         ("count", "i4"),  # of its points; 0 if it has no depth
         ("support", "f4"),  # the share of the box that surely shows the object's own surface
+        ("relief", "f4"),  # the share of the box's surroundings that lie well behind its object
         ("depth_m", "f4"),  # typical of its points
         ("repeats", "?"),  # its object was known when an earlier pass came by here
         ("counts", "?"),  # it tells its object something new

@@ -6,7 +6,7 @@ import numpy as np
 
 from nopa_ros.fusion.compiled import inlined
 from nopa_ros.fusion.floor import is_level
-from nopa_ros.fusion.shot import Point, Shot, depths_at, unproject
+from nopa_ros.fusion.shot import Point, Shot, depths_at, to_map_axes, unproject
 
 SIDE_SAMPLES = 10  #: Along each side of a box.
 RING_SAMPLE = np.dtype([(name, "f8") for name in ("u", "v", "depth_m", "x", "y", "z")] + [("free", "?")], align=True)
@@ -16,6 +16,8 @@ _MAX_LEVELS, _MAX_WALLS = 3, 2  # The floor and two supports; a corner.
 MAX_PLANES = _MAX_LEVELS + _MAX_WALLS
 _GAP = 0.1  # From the box to the ring, as a share of the box's size. A detector's box may be that much too small.
 _MIN_LEVEL_SAMPLES, _MIN_WALL_SAMPLES = 4, 7  # Fewer lie in one plane by chance.
+_MIN_FRAME_SAMPLES = 3  # On each side of an opening.
+_RECESS_M = 0.25  # A door or a pane lies no deeper than this in its wall.
 _MIN_WALL_M = 0.03  # Two points that are closer than this, seen from above, give no direction.
 _THICKNESS_M = 0.015  # Of a plane, on each side, at close range.
 _WALL_NOISE, _LEVEL_NOISE = 0.002, 0.0006  # Metres per square metre of range. Rays meet a level surface at a slant.
@@ -116,3 +118,36 @@ def find_planes(ring: np.ndarray, shot: Shot, probe_rad: float, planes: np.ndarr
         _explain(planes[count], ring)
         count += 1
     return count
+
+
+@inlined
+def _frames_the_box(plane: np.record, ring: np.ndarray) -> bool:
+    """Whether an upright plane goes on past both the left and the right of the box."""
+    left, right = ring[:SIDE_SAMPLES], ring[2 * SIDE_SAMPLES : 3 * SIDE_SAMPLES]
+    on_left = on_right = 0
+    for index in range(SIDE_SAMPLES):
+        on_left += lies_in(plane, (left[index].x, left[index].y, left[index].z), left[index].depth_m)
+        on_right += lies_in(plane, (right[index].x, right[index].y, right[index].z), right[index].depth_m)
+    return not plane.nz and min(on_left, on_right) >= _MIN_FRAME_SAMPLES
+
+
+@inlined
+def close_opening(planes: np.ndarray, ring: np.ndarray, shot: Shot, places: np.ndarray, depths: np.ndarray) -> None:
+    """Depth goes through a doorway, a window or a mirror, or is lost in it. Such readings move to the wall round it."""
+    for plane in planes:
+        if _frames_the_box(plane, ring):
+            to_wall_m = plane.offset_m - plane.nx * shot.origin[0] - plane.ny * shot.origin[1]
+            for sample in range(len(depths)):
+                ray = to_map_axes(shot, places[sample, 0], places[sample, 1], 1.0)
+                wall_m = to_wall_m / (plane.nx * ray[0] + plane.ny * ray[1])
+                if 0 < wall_m < math.inf and not 0 < depths[sample] < wall_m + _RECESS_M:
+                    depths[sample] = wall_m
+            return
+
+
+@inlined
+def share_beyond(ring: np.ndarray, depth_m: float) -> float:
+    beyond = 0
+    for sample in ring:
+        beyond += sample.depth_m > depth_m
+    return beyond / len(ring)

@@ -136,9 +136,12 @@ def _longest_plausible_m(votes: np.ndarray, labels: np.ndarray) -> float:
 
 
 @inlined
-def _fit_name(system: np.ndarray, faces: np.ndarray, least_height_m: float, longest_m: float, views: int) -> None:
-    """`least_height_m` is 0 for what is not furniture."""
-    foot_m = min(_FOOT_SHARE * (faces[TOP] + faces[BOTTOM]), _FOOT_M) if least_height_m else 0.0
+def _fit_name(
+    system: np.ndarray, faces: np.ndarray, label: np.record, stands: bool, longest_m: float, views: int
+) -> None:
+    is_furniture = stands and label.on_floor and not label.flat
+    least_height_m = label.height_m[0] if is_furniture else 0.0
+    foot_m = max(min(_FOOT_SHARE * (faces[TOP] + faces[BOTTOM]), _FOOT_M) * is_furniture, label.least_width_m)
     for axis in range(3):
         side_m, least_m = faces[2 * axis] + faces[2 * axis + 1], least_height_m if axis == 2 else foot_m
         if side_m < least_m:
@@ -161,12 +164,11 @@ def fit_to_views(objects: Objects, labels: np.ndarray, floor_z: float) -> None:
         if distrust_backdrop(particles, views, surface, yaw):
             surface, yaw = box_round(particles)
         faces, stands = surface.copy(), _stands(surface, label, floor_z)
-        least_height_m = label.height_m[0] if stands and label.on_floor and not label.flat else 0.0
         for discount in _DISCOUNTS:
             system[:] = 0
             _touch_views(system, faces, yaw, views, discount)
             _hold_particles(system, faces, surface, yaw, views)
-            _fit_name(system, faces, least_height_m, _longest_plausible_m(objects.votes[index], labels), view_count)
+            _fit_name(system, faces, label, stands, _longest_plausible_m(objects.votes[index], labels), view_count)
             if stands:
                 _wish_face(system, BOTTOM, -floor_z, _RIGID)
             _solve(system, faces)

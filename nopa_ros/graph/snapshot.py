@@ -1,5 +1,6 @@
 """The map as a scene graph. Only what has changed since the last snapshot, and what is near it, is worked on."""
 
+from dataclasses import replace
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -13,24 +14,26 @@ from nopa_ros.graph.spatial import SOLID
 from nopa_ros.map.scene_map import SceneMap
 from nopa_ros.map.trials import likely_doubles
 from nopa_ros.map.turnover import Turnover, object_array, versions_of
-from nopa_ros.naming.belief import distinct_tally, is_guessed
 from nopa_ros.naming.describing import Described, describe
+from nopa_ros.naming.verdict import distinct_tally, is_guessed
 
 _SPARE_HITS = 1.5  # Up to this many hits do not count, so that a rate that rests on few views must be higher.
 
 
-def _believed(rows: np.ndarray, keyframes: int, config: FusionConfig) -> np.ndarray:
-    """A map that is only a few keyframes old cannot ask for more sightings than that."""
+def _believed(scene: SceneMap, config: FusionConfig) -> np.ndarray:
+    """A guess's rate of detection is for its score to weigh. A young map asks for no more sightings than its age."""
+    rows = scene.objects.rows
     hits, misses = distinct_tally(rows)
     spare = np.minimum(misses, _SPARE_HITS) * (config.min_detection_rate > 0)
     often = hits - spare >= config.min_detection_rate * (hits + misses)
-    return np.asarray((often | rows["established"]) & (rows["evidence"] >= min(config.min_sightings, keyframes)))
+    sighted = rows["evidence"] >= min(config.min_sightings, scene.keyframes.count)
+    return np.asarray((often | rows["established"] | is_guessed(rows, scene.weights)) & sighted)
 
 
 def believed_slots(scene: SceneMap, config: FusionConfig, with_doubles: bool = False) -> np.ndarray:
     """In order of id. An object on trial that the map seems to have already is one of the doubles."""
     rows = scene.objects.rows
-    believed = _believed(rows, scene.keyframes.count, config) if config.existence else True
+    believed = _believed(scene, config) if config.existence else True
     slots = np.flatnonzero(scene.objects.alive & believed)
     if scene.trials and not with_doubles:
         slots = slots[~likely_doubles(scene.objects, slots, scene.labels.rows["kind"])]
@@ -48,10 +51,11 @@ class _Descriptions(NamedTuple):
     boxes: np.ndarray  #: of SOLID
 
 
-class _Snapshot(NamedTuple):
-    objects: list[SceneObject]
+class Snapshot(NamedTuple):
+    objects: list[SceneObject]  #: in order of id
     relations: list[Relation]
-    merged: dict[int, int]
+    merged: dict[int, int]  #: the retired ids whose heirs are among the objects
+    unconfirmed: list[SceneObject]
 
 
 class _Layers:
@@ -72,14 +76,16 @@ class _Layers:
         boxes["flat"] = [term.flat for term in terms]
         boxes["hangs"] = [term.place in ("wall", "ceiling") for term in terms]
         # Someone has vouched for an object that was edited.
-        guessed = is_guessed(rows) & (rows["edited_at"] == 0) & self._config.existence
+        guessed = is_guessed(rows, self._scene.weights) & (rows["edited_at"] == 0) & self._config.existence
         scores = np.array([item.score for item in items], float)
+        for index in np.flatnonzero(guessed & (scores < self._config.min_object_score)):
+            items[index] = replace(items[index], confirmed=False)
         return _Descriptions(object_array(items), object_array(terms), scores, guessed, boxes)
 
     def _describe(self, slots: np.ndarray) -> _Descriptions:
         turnover = Turnover(self._known.boxes, versions_of(self._scene.objects.rows, slots))
         new = slots[turnover.is_new]
-        fresh = self._columns(new, list(describe(self._scene, new)) if len(new) else [])
+        fresh = self._columns(new, list(describe(self._scene, new)))
         self._known = _Descriptions(*map(turnover.carried, self._known, fresh))
         return self._known
 
@@ -89,16 +95,17 @@ class _Layers:
             heirs[retired] = heirs.get(heir, heir)
         return dict(compress(heirs.items(), np.isin(np.array(list(heirs.values()), int), ids)))
 
-    def snapshot(self) -> _Snapshot:
+    def snapshot(self) -> Snapshot:
         slots = believed_slots(self._scene, self._config)
         items, terms, scores, guessed, boxes = self._describe(slots)
-        likely = np.flatnonzero(~guessed | (scores >= self._config.min_object_score))
+        in_doubt = guessed & (scores < self._config.min_object_score)
+        likely = np.flatnonzero(~in_doubt)
         heirs = self._overlaps.update(boxes.take(likely), terms[likely], scores[likely], guessed[likely])
         stays, ids = heirs == np.arange(len(likely)), boxes["id"][likely]
         kept, is_double = likely[stays], ~stays & (heirs < len(likely))
         doubles = dict(zip(ids[is_double].tolist(), ids[heirs[is_double]].tolist(), strict=True))
         relations = self._relations.update(slots[kept], boxes.take(kept))
-        return _Snapshot(items[kept].tolist(), relations, self._merged(ids[stays], doubles))
+        return Snapshot(items[kept].tolist(), relations, self._merged(ids[stays], doubles), items[in_doubt].tolist())
 
 
 class Snapshots:
@@ -106,16 +113,14 @@ class Snapshots:
         self._scene = scene
         self._basis: Any = None  # what the layers hold for
         self._layers: _Layers
-        self._revision, self._latest = -1, _Snapshot([], [], {})
+        self._revision, self._latest = -1, Snapshot([], [], {}, [])
 
-    def take(self, config: FusionConfig) -> tuple[list[SceneObject], list[Relation], dict[int, int]]:
-        """The objects in order of id, their relations, and the retired ids whose heirs are among them.
-
-        An object that has not changed since the last snapshot is the same Python object as it was there.
-        """
+    def take(self, config: FusionConfig) -> Snapshot:
+        """An object that has not changed since the last snapshot is the same Python object as it was there."""
         scene = self._scene
-        if (basis := (config, scene.labels.wholes, scene.map_T_world.tobytes())) != self._basis:
+        if (basis := (config, scene.labels.wholes, scene.weights, scene.map_T_world.tobytes())) != self._basis:
             self._layers, self._basis, self._revision = _Layers(scene, config), basis, -1
         if scene.revision != self._revision:
             self._latest, self._revision = self._layers.snapshot(), scene.revision
-        return list(self._latest.objects), list(self._latest.relations), dict(self._latest.merged)
+        objects, relations, merged, unconfirmed = self._latest
+        return Snapshot(list(objects), list(relations), dict(merged), list(unconfirmed))

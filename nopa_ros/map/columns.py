@@ -129,6 +129,7 @@ ROW_COLUMNS = {
     "weight": Column("f4", _greatest),  # of the views that the particles stand for
     "confidence": Column("f4", _mean),  # the detector's mean score
     "usual_score": Column("f4", _mean),  # the threshold that suits that detector; a low one means that it guesses
+    "relief": Column("f4", _mean),  # the mean share of its surroundings that lie well behind it
     "sightings": Column("i8", _count),  # keyframes in which it was detected
     "relation_sightings": Column("i8", _count),  # those of them that came from a detector that predicts relations
     "evidence": Column("f4", _count),  # sightings, each with the weight of its keyframe
@@ -150,6 +151,9 @@ ROW_COLUMNS = {
     "recent": Column("i4", _latest, (RECENT_KEYFRAMES,)),  # keyframes in which it had a box of its own
     "edited_at": Column("i4", _greatest),  # the newest keyframe when it was last corrected by hand
     "name": Column("i4", _either),  # 1 more than the label that it was given by hand, or 0
+    "kept_name": Column("i4", _keep),  # 1 more than the label that an earlier release gave it, or 0
+    "kept_score": Column("f4", _keep),  # and the score
+    "kept_sightings": Column("i8", _keep),  # and its sightings at that time
     "deleted": Column("?", _keep),  # by hand; it stays hidden, and goes on taking its detections
     "whole": Column("?", _keep),  # it was merged by hand, and keeps that shape
     "vacated": Column("?", _keep),  # it was deleted, and its place has since been seen empty

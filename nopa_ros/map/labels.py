@@ -15,8 +15,11 @@ LABEL = np.dtype(
         ("kind", "i4"),  # labels of one kind, such as chair and armchair, may name one object
         ("on_floor", "?"),  # such things stand on the floor
         ("flat", "?"),  # they are thin, like a poster or a rug
+        ("may_be_thin", "?"),  # or they can be, like a book
+        ("background", "?"),  # they are never reported
         ("height_m", "f4", 2),  # the least and the greatest that is plausible
         ("length_m", "f4", 2),  # likewise for the longer horizontal side
+        ("least_width_m", "f4"),  # of the shorter one
         ("moves", "?"),  # they are followed while in view, and then forgotten
         ("looked_for", "?"),  # the detector's settings let it through
         ("last_keyframe", "i4"),  # in which the detector reported it
@@ -25,17 +28,13 @@ LABEL = np.dtype(
 )
 
 
-#: These can be parts, but are more often things of their own.
-_STAND_ALONE = ("shelf", "keyboard", "vase", "blanket")
-
-
 class LabelTable:
     def __init__(self, config: Config) -> None:
         self.terms: list[Term] = []  #: what is known about each label, under the name as it was first spelled
         self._rows = np.zeros(MAX_LABELS, LABEL)
         self._numbers: dict[str, int] = {}  # by every spelling so far, and by the folded one
         self._kinds: dict[str, int] = {}
-        self.alone = set(_STAND_ALONE)  #: parts that count as things of their own
+        self.alone = set[str]()  #: parts that count as things of their own
         self.configure(config)
 
     @property
@@ -55,7 +54,13 @@ class LabelTable:
 
     def is_only_a_part(self, term: Term) -> bool:
         """A user who looks for handles, and not for doors, wants the handles. The map keeps them for good."""
-        return term.name not in self.alone and any(whole in self.wholes for whole in term.part_of)
+        return not term.alone and term.name not in self.alone and any(whole in self.wholes for whole in term.part_of)
+
+    def never_detected(self) -> list[str]:
+        """Those of the names that the user listed."""
+        reported = self._rows["last_keyframe"] > 0
+        listed = ((name, self._numbers.get(folded(name))) for name in self._vocabulary.listed)
+        return [name for name, number in listed if number is None or not reported[number]]
 
     def numbers(self, names: Sequence[str]) -> list[int]:
         """Names that are new are added."""
@@ -79,9 +84,11 @@ class LabelTable:
         term, row = self.terms[number], self.rows[number]
         row["kind"] = self._kinds.setdefault(term.kind, len(self._kinds))
         row["on_floor"], row["flat"] = term.place == "floor", term.flat
+        row["may_be_thin"], row["background"] = term.flat or term.thin, term.background
         # A dining table is often called a coffee table, so the limits are at least those of the name's kind.
         kind = self.wholes.get(term.kind, term)
         row["height_m"] = term.height_m[0], max(term.height_m[1], kind.height_m[1])
         row["length_m"] = term.length_m[0], max(term.length_m[1], kind.length_m[1])
+        row["least_width_m"] = term.width_m[0]
         row["moves"] = folded(term.name) in self._config.fusion.moving_classes
         row["looked_for"] = self._config.detector.keeps(term.name)

@@ -8,6 +8,7 @@ import numpy as np
 from nopa_ros.config import Config
 from nopa_ros.core.pose import level_frame
 from nopa_ros.core.sketches import Sketches
+from nopa_ros.core.weights import weights_of_setting
 from nopa_ros.map.bearings import Bearings
 from nopa_ros.map.departures import MAX_DEPARTURES, Departure
 from nopa_ros.map.keyframes import Keyframe, KeyframeTable
@@ -64,6 +65,7 @@ class SceneMap:
         self.keyframes = KeyframeTable()
         self.labels = LabelTable(config)
         self.looks = LookTable()
+        self.weights = weights_of_setting(config.weights)  #: of the verdict
         self.relation_votes = RelationVotes()
         self.lost = LostObjects()
         self.merged: dict[int, int] = {}  #: a retired id to the id that took it in

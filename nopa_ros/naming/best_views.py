@@ -9,30 +9,16 @@ from nopa_ros.core.look import LookRequest
 from nopa_ros.map.looks import MAX_GLANCES, Appearance
 from nopa_ros.map.scene_map import SceneMap
 from nopa_ros.map.turnover import VERSION, Turnover, versions_of
-from nopa_ros.naming.belief import is_guessed
-from nopa_ros.naming.describing import verdict_on
+from nopa_ros.naming.evidence import view_qualities
+from nopa_ros.naming.verdict import is_guessed, judge
 
-_ENOUGH_PIXELS = 160  # Across a box. The slow models see no more detail than about this.
-_CUT_OFF_LOSS = 0.15  # Of a view's quality, for each side at which the object is cut off.
 _SAME_PLACE_M, _SAME_PLACE_SHARE = 0.4, 0.6  # A view this near a better one keeps this share, since it says the same.
 _CLEARLY_BETTER = 1.5  # An object that has had its looks gets another only for a view this much better.
 _SAME_PICTURE_M = 0.05  # From this near a view that was looked at, another shows the same again.
-# A guessed object gets its first, second and third look only while that may yet decide whether it is published: if
+# A guessed object gets its first and its second look only while that may yet decide whether it is published: if
 # its score is at least this share of the least that is published, and under this value.
-_IN_DOUBT = ((1 / 8, np.inf), (1 / 4, 0.9), (1 / 2, 0.7))
+_IN_DOUBT = ((1 / 20, np.inf), (1 / 2, 0.6))
 _SETTLED_KEYFRAMES = 30  # An object that wants no look seldom comes to want one in this time, about 6 s.
-
-
-def view_qualities(rows: np.ndarray, views: np.ndarray) -> np.ndarray:
-    """(M, V) from 0 to 1: high where the detector was sure, and the box is large and holds the whole object."""
-    sides_px = views["pixels"][..., 2:] - views["pixels"][..., :2]
-    detail = np.minimum(np.sqrt(sides_px.prod(-1)) / _ENOUGH_PIXELS, 1)
-    range_m = np.linalg.norm(views["origin"] - rows["centre"][:, None], axis=-1)
-    half = rows["half_size"]
-    diagonal_m = 2 * np.hypot(half[:, :2].max(1), half[:, 2])[:, None]
-    size_ratio = np.linalg.norm(views["spans"], axis=-1) * range_m / diagonal_m
-    wholeness = np.minimum(size_ratio, 1) * (1 - _CUT_OFF_LOSS * (4 - views["firm"].sum(-1)))
-    return np.asarray(np.sqrt(views["score"] * detail) * wholeness * (views["keyframe"] > 0))
 
 
 def _nearest_m(origins: np.ndarray, taken: np.ndarray) -> np.ndarray:
@@ -83,21 +69,18 @@ class WantedLooks:
         self._settled_until: dict[int, int] = {}  # A keyframe, by id.
 
     def _weigh(self, slots: np.ndarray, min_score: float) -> None:
-        scene, table = self._scene, self._scene.objects
-        rows, views = table.rows.take(slots), table.arrays["views"].take(slots, 0)
+        scene = self._scene
+        objects = scene.objects.take(slots)
+        rows, views, scores = objects.rows, objects.views, judge(scene, objects).scores.tolist()
         qualities = view_qualities(rows, views) * (views["keyframe"] >= self._first_keyframe) * ~rows["moves"][:, None]
-        in_doubt = is_guessed(rows) & (rows["edited_at"] == 0)
+        in_doubt = is_guessed(rows, scene.weights) & (rows["edited_at"] == 0)
         for index in np.flatnonzero((qualities > 0).any(1)):
             object_id = int(rows["id"][index])
             appearance = scene.looks.of.get(object_id, Appearance())
             had = [glance.quality for glance in appearance.glances if glance.names or glance.photo]
             asked = np.array([number in appearance.asked for number in views["keyframe"][index].tolist()])
             known = views["origin"][index], qualities[index], asked, had
-            if in_doubt[index]:
-                _, score = verdict_on(rows[index], table.arrays["votes"][slots[index]], appearance, scene.labels)
-                places = _next_for_guess(*known, score, min_score)
-            else:
-                places = _best_unasked(*known)
+            places = _next_for_guess(*known, scores[index], min_score) if in_doubt[index] else _best_unasked(*known)
             if not places:
                 self._settled_until[object_id] = scene.keyframes.count + _SETTLED_KEYFRAMES
             for looks, place in enumerate(places, len(had)):
@@ -126,7 +109,8 @@ class WantedLooks:
         self._settled_until = {key: until for key, until in self._settled_until.items() if last_keyframe < now < until}
         put_off = turnover.is_new & np.isin(versions["id"], list(self._settled_until))
         versions["revision"][put_off] = -1  # So that they still count as changed.
-        self._weigh(slots[turnover.is_new & ~put_off], min_score)
+        if len(changed := slots[turnover.is_new & ~put_off]):
+            self._weigh(changed, min_score)
         self._versions = versions
         due = [entry for entries in self._wanted.values() for entry in entries if entry[1].keyframe <= last_keyframe]
         return [request for _, request in heapq.nsmallest(len(due) if limit is None else limit, due)]

@@ -1,71 +1,95 @@
-"""An object's name, from the detector's votes, its second looks, and the sizes that the names allow."""
+"""The names that objects could have: those that the detector or a second look gave them, and what speaks for each."""
 
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from nopa_ros.core.vocabulary import Term
+import numpy as np
 
-# Each source leaves a name this much of a chance without voting for it. A second look sees the whole object large,
-# so it may overrule the detector, but often names the table that fills the picture of a chair.
-_UNDETECTED, _UNSEEN = 0.08, 0.03
-_OVERSIZE_POWER, _UNDERSIZE_POWER = 4, 1.5  # Of the factors by which the object does not fit a name.
+from nopa_ros.core.vocabulary import FREQUENCIES
+from nopa_ros.map.labels import LabelTable
+from nopa_ros.map.looks import Appearance
+from nopa_ros.map.objects import Objects
+
+# Each source leaves a name this much of a chance without voting for it.
+_UNDETECTED, _UNSEEN = 0.05, 0.003
 _OVERSIZE_SLACK = 1.2  # Boxes are often this much too large,
 _LENGTH_SEEN, _HEIGHT_SEEN = 0.8, 0.7  # or hold only this much of the thing.
-_WHOLE_SHARE = 0.5  # Of a vote for a part, such as a lampshade, that also goes to the one whole that it can be part of.
+_MISFIT, _ABSURD = 1.5, 6.0  # A size that is off by up to the first factor may be a bad box. The second says all.
 
 
-class Shape(NamedTuple):
-    length_m: float  #: of the longer horizontal side
-    thickness_m: float  #: of the shorter one
-    height_m: float
-    on_floor: bool
+class Options(NamedTuple):
+    """(P,) each, for pairs of an object and a name. They are in order of object, and every object has one."""
+
+    owners: np.ndarray  #: indices of objects
+    labels: np.ndarray
+    families: np.ndarray  #: equal for an object's names of one kind
+    detected: np.ndarray  #: the share of the detector's votes that are for this kind
+    looked: np.ndarray  #: the probability that the second looks give this very name
+    has_looks: np.ndarray
+    features: dict[str, np.ndarray]
 
 
-class Naming(NamedTuple):
-    term: Term
-    detected: float  #: the share of the detector's votes that are for this kind of thing
-    looked: float | None  #: the probability that the second looks give this kind; None if there were none
+def family_sums(values: np.ndarray, families: np.ndarray) -> np.ndarray:
+    """For each option, the sum over those of its family."""
+    return np.asarray(np.bincount(families, values)[families])
 
 
-def oversize(term: Term, shape: Shape) -> float:
-    """The factor by which the object is too large for the name, or 1."""
-    return max(max(shape.height_m / term.height_m[1], shape.length_m / term.length_m[1]) / _OVERSIZE_SLACK, 1)
+def looked_shares(appearances: Sequence[Appearance], table: LabelTable) -> Iterator[tuple[int, int, float]]:
+    """Owners, labels and their shares. What stays in its place and looks like a person is a picture of one."""
+    moves = table.rows["moves"].tolist()
+    for owner, appearance in enumerate(appearances):
+        named = [glance.names for glance in appearance.glances if glance.names]
+        for names in named:
+            moving = sum(probability for label, probability in names.items() if moves[label])
+            for label, probability in names.items():
+                if not moves[label]:
+                    yield owner, label, probability / max(1 - moving, probability, 1e-6) / len(named)
 
 
-def undersize(term: Term, shape: Shape) -> float:
-    """The factor by which it is too small, or 1. Furniture that does not reach the floor has no known height."""
-    height = 1 if is_misplaced(term, shape) else _HEIGHT_SEEN * term.height_m[0] / shape.height_m
-    return max(_LENGTH_SEEN * term.length_m[0] / shape.length_m, height, 1)
+def _facts(rows: np.ndarray, labels: np.ndarray, table: LabelTable) -> dict[str, np.ndarray]:
+    """How well each row's size and place suit its label, and what the vocabulary says of that label."""
+    distinct, places = np.unique(labels, return_inverse=True)
+    terms = [table.terms[label] for label in distinct.tolist()]
+    lowest_m, tallest_m, shortest_m, longest_m = np.array([t.height_m + t.length_m for t in terms])[places].T
+    length_m, height_m = 2 * rows["half_size"][:, :2].max(1), 2 * rows["half_size"][:, 2]
+    # Furniture in the air has no known height, since its legs may be hidden.
+    misplaced = np.array([term.place for term in terms])[places] == np.where(rows["on_floor"], "ceiling", "floor")
+    oversize = np.maximum(height_m / tallest_m, length_m / longest_m) / _OVERSIZE_SLACK
+    undersize = np.maximum(_LENGTH_SEEN * shortest_m / length_m, _HEIGHT_SEEN * lowest_m / height_m * ~misplaced)
+    return {
+        "oversize": np.log(oversize.clip(1, _MISFIT)),
+        "undersize": np.log(undersize.clip(1, _MISFIT)),
+        "absurd_size": np.log(np.maximum(oversize, undersize).clip(_MISFIT, _ABSURD) / _MISFIT),
+        "misplaced": misplaced,
+        "part": np.array([table.is_only_a_part(term) for term in terms])[places],
+        "general": np.array([term.name == term.kind for term in terms])[places],
+        "frequency": np.array([FREQUENCIES.index(term.frequency) for term in terms])[places],
+    }
 
 
-def is_misplaced(term: Term, shape: Shape) -> bool:
-    return term.place == ("ceiling" if shape.on_floor else "floor")
+def options_of(objects: Objects, appearances: Sequence[Appearance], table: LabelTable) -> Options:
+    """For at least one object."""
+    weights, count = objects.votes["weight"], len(table.terms)
+    voters, places = weights.nonzero()
+    voted = np.c_[voters, objects.votes["label"][voters, places], weights[voters, places] / weights.sum(1)[voters]]
+    seen = np.reshape(list(looked_shares(appearances, table)), (-1, 3))
+    owners, labels, shares = np.r_[voted, seen].T
+    keys, option_of = np.unique((owners * count + labels).astype(int), return_inverse=True)
+    is_vote = np.arange(len(shares)) < len(voted)
+    detected, looked = np.bincount(option_of, shares * is_vote), np.bincount(option_of, shares * ~is_vote)
 
-
-def _by_name_and_kind(votes: Mapping[Term, float], wholes: Mapping[str, Term]) -> tuple[Counter[Term], Counter[str]]:
-    by_name, by_kind = Counter(votes), Counter[str]()
-    for term, share in votes.items():
-        if len(term.part_of) == 1 and term.part_of[0] in wholes:
-            by_name[wholes[term.part_of[0]]] += _WHOLE_SHARE * share  # type: ignore[assignment]
-    for term, share in by_name.items():
-        by_kind[term.kind] += share
-    return by_name, by_kind
-
-
-def choose_name(
-    detected: Mapping[Term, float], looked: Mapping[Term, float], shape: Shape, wholes: Mapping[str, Term]
-) -> Naming:
-    """Both kinds of votes are shares of at most 1 in all. `wholes` are the names that are looked for."""
-    (detected_name, detected_kind), (looked_name, looked_kind) = (
-        _by_name_and_kind(v, wholes) for v in (detected, looked)
-    )
-
-    def merit(term: Term) -> float:
-        by_detector = (detected_name[term] + detected_kind[term.kind]) / 2 + _UNDETECTED
-        by_looks = (looked_name[term] + looked_kind[term.kind]) / 2 + _UNSEEN
-        misfit = oversize(term, shape) ** _OVERSIZE_POWER * undersize(term, shape) ** _UNDERSIZE_POWER
-        return float(by_detector * by_looks / misfit)
-
-    best = max([*detected_name, *(term for term in looked_name if not term.background)], key=merit)
-    return Naming(best, min(detected_kind[best.kind], 1), min(looked_kind[best.kind], 1) if looked else None)
+    # The background's names have taken their share of the looks, and name nothing.
+    is_option = (detected > 0) | ~table.rows["background"][keys % count]
+    (owners, labels), detected, looked = divmod(keys[is_option], count), detected[is_option], looked[is_option]
+    _, families = np.unique(owners * count + table.rows["kind"][labels], return_inverse=True)
+    detected_kind, looked_kind = family_sums(detected, families), family_sums(looked, families)
+    log_detected = np.log((detected + detected_kind) / 2 + _UNDETECTED)
+    features = {
+        "detected": log_detected,
+        # The picture of a chair may hold more of its table, so with furniture the detector deserves more of a say.
+        "detected_on_floor": log_detected * objects.rows["on_floor"][owners],
+        "looked": np.log((looked + looked_kind) / 2 + _UNSEEN),
+        "bias": np.ones(len(owners)),
+        **_facts(objects.rows[["half_size", "on_floor"]][owners], labels, table),
+    }
+    return Options(owners, labels, families, detected_kind, looked, np.isin(owners, seen[:, 0]), features)

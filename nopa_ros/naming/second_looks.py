@@ -9,7 +9,7 @@ from nopa_ros.core.look import Look, LookRequest
 from nopa_ros.map.looks import Glance
 from nopa_ros.map.objects import Objects
 from nopa_ros.map.scene_map import MapChange, SceneMap
-from nopa_ros.naming.best_views import view_qualities
+from nopa_ros.naming.evidence import view_qualities
 from nopa_ros.naming.masking import floor_under, tighten
 
 _FORGOTTEN_QUALITY = 0.1  # Of a view that the object has given up since it was asked for.

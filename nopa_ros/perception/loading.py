@@ -7,9 +7,13 @@ from typing import TYPE_CHECKING
 from nopa_ros.config import Config
 from nopa_ros.core.vocabulary import Vocabulary
 from nopa_ros.perception.detector import Detector, OpenDetector
+from nopa_ros.perception.detectors.recorded import RecordedDetector
+from nopa_ros.perception.namers.recorded_looks import RecordedLooks
 
 if TYPE_CHECKING:
     from nopa_ros.perception.namers.second_look import SecondLook
+
+    Looker = SecondLook | RecordedLooks
 
 log = logging.getLogger("nopa")
 
@@ -29,8 +33,6 @@ def load_detector(config: Config, vocabulary: Vocabulary | None = None) -> Detec
     """A zero-shot model looks for the names of `vocabulary`, or of `detector.names`. Other models have their own."""
     vocabulary = vocabulary or config.detector.vocabulary
     if config.detections:
-        from nopa_ros.perception.detectors.recorded import RecordedDetector
-
         return RecordedDetector.from_file(Path(config.detections).expanduser())
     if is_open_model(config.model):
         from nopa_ros.perception.detectors.zero_shot import ZeroShotDetector
@@ -53,8 +55,10 @@ def load_detector(config: Config, vocabulary: Vocabulary | None = None) -> Detec
     return HuggingFaceDetector.load(config)
 
 
-def load_second_look(config: Config, detector: Detector) -> "SecondLook | None":
+def load_second_look(config: Config, detector: Detector) -> "Looker | None":
     """None if the settings ask for none with this detector."""
+    if config.look.enabled == "auto" and isinstance(detector, RecordedDetector) and detector.look_model:
+        return RecordedLooks(detector.look_model, config.look)
     if config.look.enabled == "off" or (config.look.enabled == "auto" and not isinstance(detector, OpenDetector)):
         return None
     from nopa_ros.perception.namers.second_look import SecondLook

@@ -14,7 +14,7 @@ from nopa_ros.ros.node import HOP, NopaNode
 
 if TYPE_CHECKING:
     from nopa_ros.mapper import Mapper
-    from nopa_ros.perception.namers.second_look import SecondLook
+    from nopa_ros.perception.loading import Looker
 
 REQUESTS, LOOKS = "look_requests", "looks"
 _PERIOD_S = 0.25
@@ -27,7 +27,7 @@ _NO_NEW_VIEW_S = 3.0
 class LookServer:
     """The detector node's end."""
 
-    def __init__(self, node: NopaNode, second_look: "SecondLook", drops: Tally) -> None:
+    def __init__(self, node: NopaNode, second_look: "Looker", drops: Tally) -> None:
         self.second_look, self._drops = second_look, drops
         self._errors = SimpleQueue[Exception]()
         self._publisher = node.create_publisher(msg.Looks, LOOKS, HOP)

@@ -215,6 +215,7 @@ def object_to_message(item: SceneObject) -> Any:
         has_photo=item.photo is not None,
         room=msg.SceneObject.NO_ROOM if item.room is None else int(item.room),
         mount=item.mount,
+        confirmed=item.confirmed,
     )
 
 

@@ -1,6 +1,6 @@
 """`graph.json`."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -37,6 +37,7 @@ def _outline_record(item: SceneObject) -> dict[str, Any]:
         "last_seen_ns": item.last_seen_ns,
         "room": item.room,
         "mount": item.mount,
+        "confirmed": item.confirmed,
     }
 
 
@@ -58,14 +59,17 @@ def object_record(item: SceneObject, particles: bool = True) -> dict[str, Any]:
     return record
 
 
-def _file_bytes(graph: SceneGraph, objects: list[Any], relations: list[Any], seen: list[Any]) -> bytes:
+def _file_bytes(
+    graph: SceneGraph, record_of: Callable[[SceneObject], Any], relations: list[Any], seen: list[Any]
+) -> bytes:
     record = {
         "format": FORMAT,
         "version": VERSION,
         "frame_id": graph.frame_id,
         "up": _rounded(graph.up, 6),
         "embedding_model": graph.embedding_model,
-        "objects": objects,
+        "objects": list(map(record_of, graph.objects)),
+        "unconfirmed": list(map(record_of, graph.unconfirmed)),
         "relations": relations,
         "rooms": [room_record(room) for room in graph.rooms],
         "why_no_rooms": graph.why_no_rooms,
@@ -81,13 +85,13 @@ def _file_bytes(graph: SceneGraph, objects: list[Any], relations: list[Any], see
 
 def graph_bytes(graph: SceneGraph) -> bytes:
     relations = [edge._replace(score=round(edge.score, _DECIMALS))._asdict() for edge in graph.relations]
-    return _file_bytes(graph, list(map(object_record, graph.objects)), relations, sketches_to_records(graph.sketches))
+    return _file_bytes(graph, object_record, relations, sketches_to_records(graph.sketches))
 
 
 def outline_bytes(graph: SceneGraph) -> bytes:
     """A graph.json without particles, embeddings, photos and `seen`, whose objects and relations are not rounded."""
     relations = [edge._asdict() for edge in graph.relations]
-    return _file_bytes(graph, list(map(_outline_record, graph.objects)), relations, [])
+    return _file_bytes(graph, _outline_record, relations, [])
 
 
 def save_graph(graph: SceneGraph, path: Path | str) -> None:

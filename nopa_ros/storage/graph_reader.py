@@ -84,7 +84,7 @@ class _Object(Struct):
             raise ValueError(f"the orientation of object {self.id} must be a unit quaternion")
         return Box(self.box.center, self.box.size, self.box.orientation)
 
-    def build(self, details: Collection[Detail], embedding: np.ndarray | None) -> SceneObject:
+    def build(self, details: Collection[Detail], embedding: np.ndarray | None, confirmed: bool) -> SceneObject:
         particles = self._read_particles() if "particles" in details else _NO_POINTS
         photo = _blob(self.photo, f"the photo of object {self.id}") if "photos" in details else None
         seen = self.sightings, int(self.first_seen_ns), int(self.last_seen_ns)
@@ -100,6 +100,7 @@ class _Object(Struct):
             photo,
             self.room,
             self.mount,
+            confirmed,
         )
 
 
@@ -116,6 +117,7 @@ class _Graph(Struct):
     version: Literal[1]
     frame_id: str
     objects: list[_Object]
+    unconfirmed: list[_Object] = []
     up: Point = (0.0, 0.0, 1.0)
     embedding_model: str = ""
     relations: list[_Relation] = []
@@ -139,10 +141,10 @@ def _embeddings(objects: list[_Object]) -> dict[int, np.ndarray]:
 
 
 def _check(graph: SceneGraph) -> None:
-    check_rooms(graph.rooms, {item.room for item in graph.objects})
+    check_rooms(graph.rooms, {item.room for item in graph.everything})
     if not 0.99 < math.hypot(*graph.up) < 1.01:
         raise ValueError("up must be a unit vector")
-    if len(graph.by_id) < len(graph.objects):
+    if len(graph.by_id.keys() | {item.id for item in graph.unconfirmed}) < len(graph.everything):
         raise ValueError("two objects have the same id")
     if unknown := {end for relation in graph.relations for end in relation[:2]} - graph.by_id.keys():
         raise ValueError(f"a relation names object {min(unknown)}, which is not there")
@@ -163,13 +165,18 @@ def collector_paused() -> Iterator[None]:
 def read_graph(text: memoryview, details: Collection[Detail], only: int | None = None) -> SceneGraph:
     """With `only`, just the object of that id, or its heir, gets its details. Raises ValueError for a bad text."""
     parsed = msgspec.json.decode(text, type=_Graph, strict=False)
-    detailed = [item for item in parsed.objects if only is None or item.id == parsed.merged.get(only, only)]
+    everything = parsed.objects + parsed.unconfirmed
+    detailed = [item for item in everything if only is None or item.id == parsed.merged.get(only, only)]
     embeddings, ids = _embeddings(detailed) if "embeddings" in details else {}, {item.id for item in detailed}
     seen = _records(parsed.seen, SketchRecord, "seen") if "seen" in details else []
     floors = _records(parsed.floors, FloorRecord, "floors") if "floors" in details else []
+
+    def built(records: list[_Object], confirmed: bool) -> list[SceneObject]:
+        return [item.build(details if item.id in ids else (), embeddings.get(item.id), confirmed) for item in records]
+
     graph = SceneGraph(
         parsed.frame_id,
-        [item.build(details if item.id in ids else (), embeddings.get(item.id)) for item in parsed.objects],
+        built(parsed.objects, confirmed=True),
         [Relation(edge.subject, edge.object, edge.predicate, edge.score, edge.source) for edge in parsed.relations],
         parsed.merged,
         _points(parsed.camera_path, "camera_path"),
@@ -181,6 +188,7 @@ def read_graph(text: memoryview, details: Collection[Detail], only: int | None =
         floors=[record.build() for record in floors],
         rooms=[record.build() for record in parsed.rooms],
         why_no_rooms=parsed.why_no_rooms,
+        unconfirmed=built(parsed.unconfirmed, confirmed=False),
     )
     _check(graph)
     return graph

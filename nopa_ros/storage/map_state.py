@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from nopa_ros.core.pose import check_pose
 from nopa_ros.core.vocabulary import Term
@@ -19,7 +20,8 @@ Values = dict[str, Any]
 Arrays = dict[str, np.ndarray]
 _MAX_REACH_M = 1e10  # Beyond any two poses.
 _UNSAVED = ("trials",)  # A trial does not outlast its run.
-_RANGES = ("height_m", "length_m")
+_RANGES = ("height_m", "length_m", "width_m")
+_TERMS = TypeAdapter(Term)
 _NOT_NEGATIVE = ("votes.weight", "rows.half_size", "rows.hits", "rows.misses", "rows.id")
 
 
@@ -33,13 +35,10 @@ def _term_record(term: Term) -> Values:
 
 
 def _term(record: Values) -> Term:
-    (low_m, high_m), (short_m, long_m) = (map(float, record[name]) for name in _RANGES)
-    if not (0 <= low_m < high_m and 0 <= short_m < long_m):
+    term = _TERMS.validate_python(record | {"synonyms": ()})
+    if not all(0 <= low_m < high_m for low_m, high_m in (getattr(term, name) for name in _RANGES)):
         raise ValueError("a label's sizes are no ranges")
-    words = str(record["name"]), str(record["kind"]), (), tuple(map(str, record["part_of"]))
-    return Term(
-        *words, (low_m, high_m), (short_m, long_m), record["place"], bool(record["flat"]), bool(record["background"])
-    )
+    return term
 
 
 def export_state(scene: SceneMap, slots: np.ndarray) -> tuple[Values, Arrays]:
@@ -47,6 +46,7 @@ def export_state(scene: SceneMap, slots: np.ndarray) -> tuple[Values, Arrays]:
     values = {
         "labels": [_term_record(term) for term in scene.labels.terms],
         "labels_alone": sorted(scene.labels.alone),
+        "weights": scene.weights.model_dump(),
         "cameras": list(scene.keyframes.cameras),
         "keyframes": scene.keyframes.count,
         "next_id": scene.next_id,
@@ -87,7 +87,8 @@ def _fill(table: str, records: np.ndarray, arrays: Arrays) -> None:
 def _check(scene: SceneMap, arrays: Arrays) -> None:
     """The compiled loops trust their indices, so each one is checked here."""
     labels, ids = np.r_[arrays["rows.label"], arrays["votes.label"].ravel()], arrays["rows.id"]
-    labels = np.r_[labels, arrays["rows.name"][arrays["rows.name"] != 0] - 1]
+    given = np.r_[arrays["rows.name"], arrays["rows.kept_name"]]
+    labels = np.r_[labels, given[given != 0] - 1]
     if not ((labels >= 0) & (labels < len(scene.labels.terms))).all():
         raise ValueError("the labels do not match their votes")
     if any((arrays[name] < 0).any() for name in _NOT_NEGATIVE) or not (arrays["votes.weight"][:, 0] > 0).all():

@@ -8,10 +8,12 @@ from scipy.spatial.transform import Rotation
 from nopa_ros.config import Config
 from nopa_ros.core.graph2d import USUAL_MIN_SCORE, folded
 from nopa_ros.core.sketches import COLUMNS, DEPTH_OF_CODE_M, ROWS, code_of_each_mm
-from nopa_ros.map.columns import best_votes
+from nopa_ros.core.weights import built_in_weights
+from nopa_ros.map.columns import ROW, best_votes
 from nopa_ros.map.scene_map import MapChange, SceneMap
 from nopa_ros.storage.map_file import MapState
 from nopa_ros.storage.map_state import Arrays, Values, export_state
+from nopa_ros.storage.verdict_2 import was_detected_often
 
 _SAME_COLUMNS = (
     "id",
@@ -25,8 +27,9 @@ _SAME_COLUMNS = (
     "confidence",
 )
 _OTHER_COLUMNS = ("particles", "votes", "views", "recent", "on_trial", "expiry_ns")
-_SPARE_HITS = 1.5  # Part of the rule by which version 1 published an object.
 _ANGLES, _TRIM, _MIN_HALF_M = 18, 0.02, 0.005  # Of the rule by which it fitted a box.
+_NEW_IN_3 = ("vacated", "no_photo", "relief", "kept_name", "kept_score", "kept_sightings")
+_USUAL_RELIEF = 0.25
 _VIEW_WEIGHT = 0.2  # About that of one view today.
 
 
@@ -43,8 +46,7 @@ def _station_sketches(arrays: Arrays) -> Arrays:
 
 
 def _was_published(old: Arrays, config: Config) -> np.ndarray:
-    rate, hits, misses = config.fusion.min_detection_rate, old["hits"], old["misses"]
-    often = hits - np.minimum(misses, _SPARE_HITS) * (rate > 0) >= rate * (hits + misses)
+    often = was_detected_often(old["hits"], old["misses"], config.fusion)
     return np.asarray(often & (old["sightings"] >= config.fusion.min_sightings))
 
 
@@ -99,10 +101,12 @@ def _from_version_1(values: Values, arrays: Arrays, config: Config) -> tuple[Val
 def _from_version_2(values: Values, arrays: Arrays) -> tuple[Values, Arrays]:
     """Version 2 did not save the names that were looked for. What its graph shows was wanted for its own sake."""
     published = orjson.loads(arrays["graph"].tobytes())["objects"] if "graph" in arrays else []
-    unset = np.zeros(len(arrays["slots"]), bool)
-    new_arrays = {"rows.vacated": unset, "rows.no_photo": unset} | _station_sketches(arrays)
+    unset = np.zeros(len(arrays["slots"]), ROW)
+    unset["relief"] = _USUAL_RELIEF
+    new_arrays = {f"rows.{name}": unset[name] for name in _NEW_IN_3} | _station_sketches(arrays)
     departed = [[*departure, False] for departure in values["departed"]]
-    return values | {"labels_alone": [item["label"] for item in published], "departed": departed}, arrays | new_arrays
+    alone, weights = [item["label"] for item in published], built_in_weights().model_dump()
+    return values | {"labels_alone": alone, "departed": departed, "weights": weights}, arrays | new_arrays
 
 
 def migrated(state: MapState, config: Config) -> MapState:

@@ -75,7 +75,8 @@ def _seen(state: MapState) -> Sketches:
 
 
 def _with_details(graph: SceneGraph, state: MapState, details: Collection[Detail], only: int | None) -> SceneGraph:
-    ids = [key for key in graph.by_id if only is None or key == graph.merged.get(only, only)]
+    wanted = [item for item in graph.everything if only is None or item.id == graph.merged.get(only, only)]
+    ids = [item.id for item in wanted]
     appearances = _appearances(state, ids) if "embeddings" in details or "photos" in details else []
     columns: dict[str, list[Any]] = {}
     if "particles" in details:
@@ -85,11 +86,13 @@ def _with_details(graph: SceneGraph, state: MapState, details: Collection[Detail
     if "photos" in details:
         columns["photo"] = [appearance.photo for appearance in appearances]
     detailed = {
-        key: replace(graph.by_id[key], **{name: values[index] for name, values in columns.items()})
-        for index, key in enumerate(ids if columns else ())
+        item.id: replace(item, **{name: values[index] for name, values in columns.items()})
+        for index, item in enumerate(wanted if columns else ())
     }
     objects = [detailed.get(item.id, item) for item in graph.objects]
-    return replace(graph, objects=objects, sketches=_seen(state) if "seen" in details else Sketches())
+    unconfirmed = [detailed.get(item.id, item) for item in graph.unconfirmed]
+    sketches = _seen(state) if "seen" in details else Sketches()
+    return replace(graph, objects=objects, unconfirmed=unconfirmed, sketches=sketches)
 
 
 def labels_in_map(path: Path) -> dict[int, str]:

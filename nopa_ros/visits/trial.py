@@ -19,8 +19,8 @@ from nopa_ros.graph.snapshot import believed_slots
 from nopa_ros.map.bearings import Bearings
 from nopa_ros.map.scene_map import MapChange
 from nopa_ros.map.trials import Scope
-from nopa_ros.naming.belief import is_guessed
 from nopa_ros.naming.describing import describe
+from nopa_ros.naming.verdict import is_guessed
 from nopa_ros.storage.map_saver import MapSaver
 from nopa_ros.visits.changes import have_left
 from nopa_ros.visits.registration import SAME_M, Registration, agrees, is_in_view, register
@@ -105,9 +105,7 @@ class Trial:
         since = numbers[-_LATEST_VIEWS] if len(numbers) > _LATEST_VIEWS else self._scope.since
         slots = np.intersect1d(believed_slots(scene, fusion, with_doubles=True), scene.slots_on(self._scope))
         slots = slots[scene.objects.rows["last_keyframe"][slots] >= since]
-        described = (
-            zip(describe(scene, slots), is_guessed(scene.objects.rows[slots]), strict=True) if len(slots) else ()
-        )
+        described = zip(describe(scene, slots), is_guessed(scene.objects.rows[slots], scene.weights), strict=True)
         objects = [item for (item, _), guessed in described if not guessed or item.score >= fusion.min_object_score]
         latest, fresh = (sketches.subset(np.flatnonzero(numbers >= n).tolist()) for n in (since, self._compared + 1))
         return SceneGraph("", objects, [], up=tuple(scene.up.tolist()), sketches=latest), fresh

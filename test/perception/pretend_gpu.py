@@ -211,9 +211,11 @@ class PretendGpu(ExitStack):
             import_module(module)
         self.operations, self.counts, self.dtypes = 0, Counter(), {}
         self.thread = _ThreadState()
+        self.card = SimpleNamespace(is_integrated=True, total_memory=8 * 2**30)  # such as a Jetson's
         self.graphs, self.open_pools, self.random_numbers_work = WeakSet(), set(), True
         stand_ins = {
             "device_count": lambda: 1,
+            "get_device_properties": lambda _: self.card,
             "Stream": lambda device: SimpleNamespace(device=CUDA, workspace=object()),
             "stream": self._on_stream,
             "current_stream": lambda *_: self.thread.stream,

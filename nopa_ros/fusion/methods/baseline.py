@@ -10,6 +10,7 @@ from nopa_ros.config import Config, FusionConfig
 from nopa_ros.core.frame import Frame
 from nopa_ros.core.graph import Box, Relation, SceneObject
 from nopa_ros.core.graph2d import SceneGraph2D, folded
+from nopa_ros.graph.snapshot import Snapshot
 from nopa_ros.map.votes import RelationVotes
 
 S = TypeVar("S", bound="Shape")
@@ -82,13 +83,14 @@ class Baseline(Generic[S]):
         self._votes.retire(key, peers[nearest])
         return peers[nearest]
 
-    def snapshot(self) -> tuple[list[SceneObject], list[Relation], dict[int, int]]:
+    def snapshot(self) -> Snapshot:
         objects = []
         for key, node in self._nodes.items():
             box = node.shape.box()
             objects.append(SceneObject(key, node.label, node.score, box.center, node.shape.points, box, node.sightings))
         won = sorted(self._votes.majorities(self._nodes, propagate=False))
-        return objects, [Relation(m.subject, m.object, m.predicate, m.votes / m.total, "observed") for m in won], {}
+        relations = [Relation(m.subject, m.object, m.predicate, m.votes / m.total, "observed") for m in won]
+        return Snapshot(objects, relations, {}, [])
 
 
 def box_along_axes(centre: np.ndarray, size: np.ndarray) -> Box:

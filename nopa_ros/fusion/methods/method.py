@@ -4,8 +4,8 @@ from typing import Any, Protocol
 
 from nopa_ros.config import Config
 from nopa_ros.core.frame import Frame
-from nopa_ros.core.graph import Relation, SceneObject
 from nopa_ros.core.graph2d import SceneGraph2D
+from nopa_ros.graph.snapshot import Snapshot
 
 
 class Method(Protocol):
@@ -17,7 +17,6 @@ class Method(Protocol):
     def update(self, frame: Frame, graph: SceneGraph2D) -> None:
         """Fuse one frame. After a FrameError the map is as it was."""
 
-    def snapshot(self) -> tuple[list[SceneObject], list[Relation], dict[int, int]]:
-        """The objects in order of id, their relations, and the retired ids whose heirs are among them."""
+    def snapshot(self) -> Snapshot: ...
 
     def stats(self) -> dict[str, Any]: ...

@@ -7,7 +7,6 @@ import numpy as np
 from nopa_ros.config import Config
 from nopa_ros.core.device import pick_device
 from nopa_ros.core.frame import Frame
-from nopa_ros.core.graph import Relation, SceneObject
 from nopa_ros.core.graph2d import SceneGraph2D, folded
 from nopa_ros.fusion.absorb import DetectorTraits, record_sightings
 from nopa_ros.fusion.associate import NEW, UNUSED
@@ -19,7 +18,7 @@ from nopa_ros.fusion.moved import departures, recognise_moved
 from nopa_ros.fusion.project import project_objects, slots_in_view
 from nopa_ros.fusion.shot import Shot, make_shot
 from nopa_ros.fusion.sketching import sketch_if_due
-from nopa_ros.graph.snapshot import Snapshots
+from nopa_ros.graph.snapshot import Snapshot, Snapshots
 from nopa_ros.map.keyframes import Keyframe
 from nopa_ros.map.objects import Objects
 from nopa_ros.map.scene_map import MapChange, SceneMap
@@ -41,11 +40,12 @@ class ParticleMethod:
         self._config, self._parts = config, assemble(config, self._device)
         self.map.labels.configure(config)
 
-    def snapshot(self) -> tuple[list[SceneObject], list[Relation], dict[int, int]]:
+    def snapshot(self) -> Snapshot:
         return self._snapshots.take(self._config.fusion)
 
     def stats(self) -> dict[str, Any]:
-        return {"keyframes": self.map.keyframes.count, "detections_without_depth": self.map.without_depth}
+        stats = {"keyframes": self.map.keyframes.count, "detections_without_depth": self.map.without_depth}
+        return stats | ({"names_never_detected": names} if (names := self.map.labels.never_detected()) else {})
 
     def update(self, frame: Frame, graph: SceneGraph2D) -> None:
         scene, table, parts = self.map, self.map.objects, self._parts

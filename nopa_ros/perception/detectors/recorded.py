@@ -4,18 +4,21 @@ import json
 import math
 import unicodedata
 from bisect import bisect_left
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, Base64Bytes, BaseModel, ConfigDict, Field, ValidationError
 
 from nopa_ros.config import DetectorConfig
+from nopa_ros.core.blobs import embedding_to_text, to_text, unit_embeddings
 from nopa_ros.core.errors import FrameError, NopaError
 from nopa_ros.core.files import content_lines, read_text
 from nopa_ros.core.frame import is_untimed, untimed_stamp_ns
 from nopa_ros.core.graph2d import USUAL_MIN_SCORE, Relation2D, SceneGraph2D
+from nopa_ros.core.look import RecordedLook
 from nopa_ros.core.recording import Match
 from nopa_ros.core.validation import explain
 from nopa_ros.perception.detector import Picture
@@ -31,19 +34,39 @@ class _Model(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False, str_strip_whitespace=True, coerce_numbers_to_str=True)
 
 
+_Mask = list[_MaskRow] | list[list[bool]] | None
+
+
+def _grid(mask: _Mask) -> np.ndarray | None:
+    if mask is None:
+        return None
+    if len(set(map(len, mask))) != 1:
+        raise NopaError("a mask needs rows of one length")
+    return np.array([list(map(int, row)) for row in mask], bool)
+
+
+def _embedding(data: bytes) -> np.ndarray:
+    return np.asarray(unit_embeddings([np.frombuffer(data, "<f2")])[0])
+
+
+class _Look(_Model):
+    model: str
+    names: dict[_Name, Annotated[float, Field(ge=0, le=1)]]
+    embedding: Annotated[Base64Bytes, AfterValidator(_embedding)]
+    mask: _Mask = None
+    photo: Base64Bytes | None = None
+
+    def build(self) -> RecordedLook:
+        return RecordedLook(np.asarray(self.embedding), self.names, _grid(self.mask), self.photo)
+
+
 class _Object(_Model):
     label: _Name
     score: float
     box: tuple[float, float, float, float]
-    mask: list[_MaskRow] | list[list[bool]] | None = None
+    mask: _Mask = None
     embedding: list[float] | None = None
-
-    def grid(self) -> np.ndarray | None:
-        if self.mask is None:
-            return None
-        if len(set(map(len, self.mask))) != 1:
-            raise NopaError("a mask needs rows of one length")
-        return np.array([list(map(int, row)) for row in self.mask], bool)
+    second_look: _Look | None = None
 
 
 class _Relation(_Model):
@@ -66,16 +89,18 @@ class _Line(_Model):
         relations = [Relation2D(r.subject, r.object, r.predicate, r.score) for r in self.relations or ()]
         labels, scores = [item.label for item in self.objects], [item.score for item in self.objects]
         boxes = [item.box for item in self.objects]
-        return SceneGraph2D.of(
+        graph = SceneGraph2D.of(
             labels,
             scores,
             boxes,
             None if self.relations is None else relations,
-            masks=[item.grid() for item in self.objects],
+            masks=[_grid(item.mask) for item in self.objects],
             embeddings=[item.embedding for item in self.objects if item.embedding is not None] or None,
             embedding_model=self.embedding_model,
             usual_min_score=self.usual_min_score,
         )
+        looks = {row: item.second_look.build() for row, item in enumerate(self.objects) if item.second_look}
+        return replace(graph, looks=looks) if looks else graph
 
 
 class RecordedDetector:
@@ -85,6 +110,7 @@ class RecordedDetector:
     """
 
     needs_color = False
+    look_model = ""  #: what took the second looks that the file holds, if any
 
     def __init__(
         self,
@@ -105,7 +131,7 @@ class RecordedDetector:
     @staticmethod
     def from_file(path: Path) -> "RecordedDetector":
         graphs: dict[int, SceneGraph2D] = {}
-        stamps, until = dict[int, int](), dict[int, int]()
+        stamps, until, look_models = dict[int, int](), dict[int, int](), set[str]()
         for number, text in content_lines(read_text(path)):
             try:
                 line = _Line.model_validate_json(text)
@@ -115,13 +141,18 @@ class RecordedDetector:
             except (ValidationError, NopaError) as error:
                 reason = explain(error) if isinstance(error, ValidationError) else error
                 raise NopaError(f"{path}, line {number}: {reason} (one JSON object a line)") from error
+            look_models.update(item.second_look.model for item in line.objects if item.second_look)
             if line.stamp_ns is not None:
                 stamps[line.frame] = line.stamp_ns
             if line.until_ns is not None:
                 until[line.frame] = line.until_ns
         if not graphs:
             raise NopaError(f"{path} holds no detections")
-        return RecordedDetector(graphs, path.name, stamps, until)
+        if len(look_models) > 1:
+            raise NopaError(f"{path} holds the second looks of {len(look_models)} models, which cannot be compared")
+        detector = RecordedDetector(graphs, path.name, stamps, until)
+        detector.look_model = "".join(look_models)
+        return detector
 
     def _at(self, stamp_ns: int) -> int | None:
         after = bisect_left(self._timeline, (stamp_ns, 0))
@@ -180,16 +211,31 @@ def _shortest(values: np.ndarray) -> list[float]:
     return [float(str(value)) for value in values]
 
 
-def _object_record(graph: SceneGraph2D, row: int) -> dict[str, Any]:
+def _mask_record(mask: np.ndarray) -> list[str]:
+    return ["".join(cells) for cells in np.where(mask, "1", "0")]
+
+
+def _look_record(look: RecordedLook, model: str) -> dict[str, Any]:
+    assert look.embedding is not None
+    record: dict[str, Any] = {"model": model, "names": look.names, "embedding": embedding_to_text(look.embedding)}
+    record |= {} if look.mask is None else {"mask": _mask_record(look.mask)}
+    return record | ({"photo": to_text(look.photo)} if look.photo else {})
+
+
+def _object_record(graph: SceneGraph2D, row: int, look_model: str) -> dict[str, Any]:
     record = {"label": graph.labels[row], "score": float(str(graph.scores[row])), "box": _shortest(graph.boxes[row])}
     if graph.masks is not None and (mask := graph.masks[row]) is not None:
-        record["mask"] = ["".join(cells) for cells in np.where(mask, "1", "0")]
+        record["mask"] = _mask_record(mask)
     if graph.embeddings is not None:
         record["embedding"] = _shortest(graph.embeddings[row])
+    if look := graph.looks.get(row):
+        record["second_look"] = _look_record(look, look_model)
     return record
 
 
-def detections_line(frame: int, stamp_ns: int, graph: SceneGraph2D, until_ns: int | None = None) -> bytes:
+def detections_line(
+    frame: int, stamp_ns: int, graph: SceneGraph2D, until_ns: int | None = None, look_model: str = ""
+) -> bytes:
     """One line that reads back as exactly `graph`. The images after it were passed over `until_ns`."""
     line: dict[str, Any] = {"frame": frame, "stamp_ns": stamp_ns}
     if until_ns is not None:
@@ -198,7 +244,7 @@ def detections_line(frame: int, stamp_ns: int, graph: SceneGraph2D, until_ns: in
         line["usual_min_score"] = graph.usual_min_score
     if graph.embedding_model:
         line["embedding_model"] = graph.embedding_model
-    line["objects"] = [_object_record(graph, row) for row in range(len(graph.labels))]
+    line["objects"] = [_object_record(graph, row, look_model) for row in range(len(graph.labels))]
     if graph.relations is not None:
         line["relations"] = [relation._asdict() for relation in graph.relations]
     return json.dumps(line).encode() + b"\n"

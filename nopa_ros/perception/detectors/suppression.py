@@ -5,7 +5,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
+from nopa_ros.core.device import one_thread
 from nopa_ros.core.errors import MAX_DETECTIONS
 from nopa_ros.core.graph2d import SceneGraph2D
 from nopa_ros.core.vocabulary import Term
@@ -83,9 +85,22 @@ def settled(table_for: Callable[[int], np.ndarray]) -> np.ndarray:
     return table
 
 
-def kept_detections(table: np.ndarray, terms: Sequence[Term]) -> SceneGraph2D:
-    """From the settled verdicts of one image. The background's names have served to suppress others, and go too."""
-    kept = table[table[:, _KEPT] > 0]
+def kept_rows(table: np.ndarray) -> np.ndarray:
+    """From the settled verdicts of one image: the box, the score and the name of each that is kept."""
+    return np.asarray(table[table[:, _KEPT] > 0, :_KEPT])
+
+
+@one_thread()
+def together(rows: Sequence[np.ndarray], kinds: Tensor, size: Sequence[int]) -> list[np.ndarray]:
+    """For each of some images, the `kept_rows` of several searches, without their doubles. `kinds` are on the host."""
+    padded = pad_sequence([torch.from_numpy(part) for part in rows], batch_first=True)
+    boxes, scores, names = padded[..., _BOX], padded[..., _SCORE], padded[..., _NAME].long()
+    tables = settled(lambda candidates: verdicts(boxes, scores, names, kinds, size, 0.0, candidates).numpy())
+    return list(map(kept_rows, tables))
+
+
+def detections_of(kept: np.ndarray, terms: Sequence[Term]) -> SceneGraph2D:
+    """From `kept_rows`. The background's names have served to suppress others, and go too."""
     named = [terms[int(name)] for name in kept[:, _NAME]]
     rows = [row for row, term in enumerate(named) if not term.background][:MAX_DETECTIONS]
     return SceneGraph2D.of([named[row].name for row in rows], kept[rows, _SCORE], kept[rows, _BOX])

@@ -11,7 +11,7 @@ from nopa_ros.config import Config
 from nopa_ros.core.look import Look, LookRequest
 
 if TYPE_CHECKING:
-    from nopa_ros.perception.namers.second_look import SecondLook
+    from nopa_ros.perception.loading import Looker
 
 #: Once no image has come for this long, the looks may take all of the time.
 _IDLE_S = 1.0
@@ -22,7 +22,7 @@ _ANSWERS_KEPT = 64
 class LookWorker:
     def __init__(
         self,
-        second_look: "SecondLook",
+        second_look: "Looker",
         config: Callable[[], Config],
         deliver: Callable[[Sequence[Look]], None],
         report: Callable[[Exception], None],

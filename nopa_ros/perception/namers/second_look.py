@@ -14,8 +14,10 @@ from nopa_ros.core.look import Look, LookRequest
 from nopa_ros.core.vocabulary import Vocabulary, default_vocabulary, load_vocabulary
 from nopa_ros.perception.detector import Detector, Picture
 from nopa_ros.perception.detectors.zero_shot import ZeroShotDetector
+from nopa_ros.perception.effort import embedder_of
 from nopa_ros.perception.namers.embedder import Embedder, crop
 from nopa_ros.perception.namers.image_store import ImageStore, KeptImage
+from nopa_ros.perception.namers.neighbours import owed_to_neighbours
 from nopa_ros.perception.namers.photos import may_show_person, take_photo
 from nopa_ros.perception.namers.segmenter import Segmenter
 
@@ -35,16 +37,18 @@ def _by_image(requests: Sequence[LookRequest]) -> dict[tuple[str, int], list[Loo
 class SecondLook:
     """`remember` may be called in one thread while the other methods run in another."""
 
+    needs_color = True
+
     def __init__(self, config: Config, detector: Detector) -> None:
         self._settings, self._detector_settings = config.look, config.detector
-        self.embedding_model = config.look.embedder
+        self.embedding_model = embedder_of(config)
         self.images = ImageStore(config.look.memory_mb << 20)
         self._decoders = ThreadPoolExecutor(_DECODERS, "decoder")
-        self._embedder = Embedder(config, config.look.embedder)
+        self._embedder = Embedder(config, self.embedding_model)
         self._segmenter = Segmenter.load(config, config.look.segmenter) if config.look.segmenter else None
         self._people_finder: Detector | None = None
         if config.look.photos == "no_people" and not (isinstance(detector, ZeroShotDetector) and detector.finds_people):
-            finder_config = config.model_copy(update={"model": DEFAULT_MODEL})
+            finder_config = config.model_copy(update={"model": DEFAULT_MODEL, "effort": "usual"})
             self._people_finder = ZeroShotDetector(finder_config, load_vocabulary(_PERSON))
         self._vocabulary = config.detector.vocabulary
         self._encoded: tuple[Vocabulary, np.ndarray] | None = None
@@ -64,9 +68,13 @@ class SecondLook:
             self._encoded = self._vocabulary, self._embedder.captions.embed_names(self._vocabulary.terms)
         return self._encoded[1]
 
-    def remember(self, camera_name: str, stamp_ns: int, color: np.ndarray | bytes, found: SceneGraph2D) -> None:
+    def capacity(self) -> float:
+        """About how many images it can keep."""
+        return self.images.capacity()
+
+    def remember(self, camera_name: str, stamp_ns: int, color: np.ndarray | bytes | None, found: SceneGraph2D) -> None:
         """Keep an image, as RGB or JPEG, for later requests. `found` is all that the detector gave, unfiltered."""
-        if len(found.labels):
+        if len(found.labels) and color is not None:
             self.images.add(camera_name, stamp_ns, color, found)
 
     def batches(self, requests: Sequence[LookRequest], is_live: bool = False) -> list[list[LookRequest]]:
@@ -82,7 +90,7 @@ class SecondLook:
 
     def answer(self, requests: Sequence[LookRequest]) -> list[Look]:
         """One look for each of the requests."""
-        looks, crops = {request: Look(request) for request in requests}, {}
+        looks, crops, owed = {request: Look(request) for request in requests}, {}, {}
         kept = [(image, group) for key, group in _by_image(requests).items() if (image := self.images.get(*key))]
         decoded = self._decoders.map(KeptImage.rgb, [image for image, _ in kept])
         for (image, group), rgb in zip(kept, decoded, strict=True):
@@ -90,13 +98,15 @@ class SecondLook:
             masks, photos = self._masks(rgb, boxes), self._photos(rgb, boxes, image.found)
             for request, mask, photo in zip(group, masks, photos, strict=True):
                 looks[request], crops[request] = Look(request, mask=mask, photo=photo), crop(rgb, request.box)
+                owed[request] = owed_to_neighbours(request.box, image.found, self._vocabulary)
         for request, embedding in zip(crops, self._embedder.embed_images(list(crops.values())), strict=True):
-            looks[request] = looks[request]._replace(embedding=embedding, names=self._likely_names(embedding))
+            names = self._likely_names(embedding, owed[request])
+            looks[request] = looks[request]._replace(embedding=embedding, names=names)
         return [looks[request] for request in requests]
 
-    def _likely_names(self, embedding: np.ndarray) -> dict[str, float]:
+    def _likely_names(self, embedding: np.ndarray, owed: np.ndarray) -> dict[str, float]:
         (logits,) = self._embedder.captions.logits(embedding[None], self._name_embeddings())
-        probabilities = softmax(logits.astype(np.float64))
+        probabilities = softmax(logits.astype(np.float64) - owed)
         best = np.argsort(-probabilities, kind="stable")[:_NAMES_IN_ANSWER]
         return {self._vocabulary.terms[row].name: float(probabilities[row]) for row in best}
 

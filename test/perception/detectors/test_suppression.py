@@ -6,14 +6,14 @@ import torch
 from torchvision.ops import batched_nms, nms
 
 from nopa_ros.core.vocabulary import Term, default_vocabulary
-from nopa_ros.perception.detectors.suppression import kept_detections, kind_numbers, settled, verdicts
+from nopa_ros.perception.detectors.suppression import detections_of, kept_rows, kind_numbers, settled, verdicts
 
 
 def distinct(boxes, scores, names, terms, size, min_score):
     """A graph for each image, and how many tries they took."""
     given, tries = [*map(torch.as_tensor, (boxes, scores, names)), kind_numbers(terms), size, min_score], []
     tables = settled(lambda candidates: tries.append(candidates) or verdicts(*given, candidates).numpy())
-    return [kept_detections(table, terms) for table in tables], len(tries)
+    return [detections_of(kept_rows(table), terms) for table in tables], len(tries)
 
 
 def test_doubles_and_background_are_dropped():
