@@ -114,7 +114,9 @@ class Pipeline:
         self._detector_times = np.zeros((2, 2))
         self._stopwatch.switch_to("other")
 
-    def steps(self, max_frames: int | None = None, progress: Progress = iter) -> Iterator[Step]:
+    def steps(
+        self, max_frames: int | None = None, progress: Progress = iter, retouch: Callable[[Frame], Frame] | None = None
+    ) -> Iterator[Step]:
         """Yields each frame that the detector has seen, once it is in the map. One that cannot be used is counted.
 
         Any other NopaError refuses the input. Any other exception is a bug, after which `graph` still works.
@@ -124,6 +126,8 @@ class Pipeline:
         selected = self.source.selected(selector, needs_color, batch_size + _FRAMES_AHEAD, max_frames)
         frames = self._check.passed(self._stopwatch.timed("decoding", selected), self.source.drops)
         frames = self._stopwatch.timed("input_check", self._held_until_judged(frames) if needs_color else frames)
+        if retouch:
+            frames = (retouch(frame) if isinstance(frame, Frame) else frame for frame in frames)
         with closing(selected), threads(1, "networks") as networks:
             networks.submit(torch.get_num_threads).result()  # It keeps this number, which fusion changes at times.
             for frame, found in progress(self._detected(_batches(frames, batch_size), networks)):

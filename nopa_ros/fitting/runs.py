@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,9 +15,7 @@ from nopa_ros.core.weights import Weights
 from nopa_ros.evaluation.labelled import LabelledScene
 from nopa_ros.mapper import Mapper
 from nopa_ros.pipeline import Pipeline
-from nopa_ros.sources.base import FrameLoader, Source
 from nopa_ros.sources.inputs import open_source
-from nopa_ros.sources.selection import Undecoded
 
 #: Each gives one frame in so many, and perhaps poorly. Recorded detections cannot be made poorer.
 _WORSE_CAMERAS = ((4, False), (2, True))
@@ -49,6 +46,7 @@ class Run:
 
 
 def _degraded(frame: Frame) -> Frame:
+    """With less detail, blurred and noisy."""
     if frame.color is None:
         return frame
     small = cv2.resize(frame.color, None, fx=_SHRINK, fy=_SHRINK, interpolation=cv2.INTER_AREA)
@@ -58,26 +56,9 @@ def _degraded(frame: Frame) -> Frame:
     return replace(frame, color=color)
 
 
-def _load_degraded(load: FrameLoader) -> Undecoded:
-    frame = load()
-    return frame._replace(decode=lambda color: _degraded(frame.decode(color)))
-
-
-class _PoorCamera(Source):
-    """The same frames with less detail, blurred and noisy."""
-
-    def __init__(self, source: Source) -> None:
-        vars(self).update(vars(source))
-        self._source, self.is_one_stream = source, source.is_one_stream
-
-    def loaders(self) -> Iterator[FrameLoader]:
-        return (partial(_load_degraded, load) for load in self._source.loaders())
-
-
 def _mapped(recording: Recording, config: Config, poorly: bool = False) -> Mapper:
-    source = open_source(recording.path, config)
-    pipeline = Pipeline(_PoorCamera(source) if poorly else source, config)
-    for _ in pipeline.steps():
+    pipeline = Pipeline(open_source(recording.path, config), config)
+    for _ in pipeline.steps(retouch=_degraded if poorly else None):
         pass
     pipeline.graph()  # It refuses an input that is wrong.
     return pipeline.mapper
