@@ -39,6 +39,8 @@ _HOMES = {
     "diff": "visits.changes",
     "Mapper": "mapper",
     "goal": "questions.goals",
+    "stands": "questions.goals",
+    "locate": "finding.locate",
     "describe": "questions.text",
     "to_networkx": "outputs.export",
     "load_graph": "graphs",
@@ -67,6 +69,7 @@ if TYPE_CHECKING:
     from nopa_ros.core.graph import SceneObject as SceneObject
     from nopa_ros.core.graph2d import Relation2D as Relation2D
     from nopa_ros.core.graph2d import SceneGraph2D as SceneGraph2D
+    from nopa_ros.finding.locate import locate as locate
     from nopa_ros.graphs import load_graph as load_graph
     from nopa_ros.mapper import Mapper as Mapper
     from nopa_ros.outputs.export import to_networkx as to_networkx
@@ -74,6 +77,7 @@ if TYPE_CHECKING:
     from nopa_ros.perception.loading import load_detector as load_detector
     from nopa_ros.pipeline import run as run
     from nopa_ros.questions.goals import goal as goal
+    from nopa_ros.questions.goals import stands as stands
     from nopa_ros.questions.query import photo_of as photo_of
     from nopa_ros.questions.search import find as find
     from nopa_ros.questions.text import describe as describe

@@ -23,7 +23,7 @@ from nopa_ros.questions.answers import answer_in_words, object_answers
 from nopa_ros.questions.examples import decode_picture
 from nopa_ros.questions.query import photo_of
 from nopa_ros.questions.search import ask
-from nopa_ros.questions.text import describe, is_doubtful
+from nopa_ros.questions.text import describe
 from nopa_ros.storage.graph_reader import ALL_DETAILS
 
 _INSTRUCTIONS = (
@@ -88,7 +88,7 @@ class _Tools:
             shown = answer.objects[:limit]
             records = object_answers(graph, shown, near or None)
             for item, record in zip(shown, records, strict=True):
-                record["doubtful"] = is_doubtful(item)
+                record["doubtful"] = item.is_doubtful
                 record["relations"] = [
                     {"predicate": edge.predicate, "id": edge.object, "label": graph.by_id[edge.object].label}
                     for edge in answer.relations
@@ -116,10 +116,14 @@ class _Tools:
         id: _ObjectId,
         radius_m: Annotated[float, Field(description="The robot's radius.")] = goals.DEFAULT_RADIUS_M,
         start: Annotated[Vector | None, Field(description="Where the robot is. Default: at the camera.")] = None,
+        reach_m: Annotated[float | None, Field(description="The greatest distance at which its arm grasps.")] = None,
     ) -> dict[str, Any]:
-        """Where the robot's base can stand, facing an object: a position and a quaternion (x, y, z, w)."""
+        """Where the robot's base can stand, facing an object: a position, a quaternion (x, y, z, w) and a distance."""
         with self._current() as graph:
-            return {"frame_id": graph.frame_id, **goals.goal(graph, id, radius_m, start)._asdict()}
+            return {
+                "frame_id": graph.frame_id,
+                **goals.stands_record(goals.stands(graph, id, radius_m, start, reach_m)),
+            }
 
 
 def build_server(path: Path, embedder: str = "") -> MCPServer:

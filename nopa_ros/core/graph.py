@@ -13,6 +13,7 @@ from nopa_ros.core.sketches import Sketches
 Source = Literal["observed", "propagated", "geometric"]
 Mount = Literal["floor", "wall", ""]
 Vector = tuple[float, float, float]
+DOUBTFUL_SCORE = 0.55  #: Nearly half of the objects that score less are wrong; see docs/method.md.
 
 
 class Box(NamedTuple):
@@ -39,6 +40,10 @@ class SceneObject:
     room: int | None = None  #: the id of the room that it is in
     mount: Mount = ""  #: whether it stands on the floor or hangs on a wall; empty for neither, or if unknown
     confirmed: bool = True  #: false for one of a graph's `unconfirmed`
+
+    @property
+    def is_doubtful(self) -> bool:
+        return not self.confirmed or self.score < DOUBTFUL_SCORE
 
 
 class Relation(NamedTuple):

@@ -13,7 +13,7 @@ from nopa_ros.floor.readings import RAMP_SLOPE
 from nopa_ros.floor.tiles import Evidence
 
 #: An upright box in the map's frame.
-FOOTPRINT = np.dtype([("centre", "f8", 3), ("half_size", "f8", 3), ("yaw", "f8")])
+FOOTPRINT = np.dtype([("centre", "f8", 3), ("half_size", "f8", 3), ("yaw", "f8"), ("is_sure", "?")])
 _CORNERS = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
 _WAY_M = 0.25  # Half the width of the way that the camera's carrier took, whose floor is often too near to be seen.
 _MAX_STRIDE_M = 1.0  # Two points of the camera's path that are farther apart were not walked between.
@@ -148,8 +148,8 @@ def from_depth(
     solid = _without_specks((cells["solid"] & in_the_way) > 0, cells)
     rim = drop & (cells["floor"] == 0) & (cv2.dilate(floor.view(np.uint8), disc(_RIM_M, CELL_M)) > 0)
     steps = _steps(cells, heights_m, unseen_m, max_step_m) & (floor | (unseen_m <= _HIDDEN_M))
-    small = 2 * boxes["half_size"][:, :2].max(1) < _SMALL_M
-    # The box of a large thing is often loose, and depth does not miss all of one.
+    small = (2 * boxes["half_size"][:, :2].max(1) < _SMALL_M) & boxes["is_sure"]
+    # The box of a large thing is often loose, and depth does not miss all of one. A doubtful thing may not be there.
     beside_small = cv2.dilate(_under(plan, boxes[small], robot_height_m).view(np.uint8), disc(_BOX_ERROR_M, CELL_M)) > 0
     hidden = beside_small & ~way | _under(plan, boxes[~small], robot_height_m) & ~floor
     walls = _closed(_walls(cells["solid"] * (solid | ~floor), clear), _WALL_GAP_M, CELL_M) & ~(way & ~solid)

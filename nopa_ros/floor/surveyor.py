@@ -49,7 +49,7 @@ class Surveyor:
         sources = Sources(
             sketches=graph.sketches.subset(np.flatnonzero(sketched).tolist()).moved(map_T_world),
             path=graph.camera_path[on_path] @ map_T_world[:3, :3].T + map_T_world[:3, 3],
-            obstacles=self._obstacles(config),
+            obstacles=self._obstacles(graph, config),
             objects=graph.objects,
             sightlines=self._sightlines(self._slots(graph.objects)),
             given=given and replace(given, world_T_grid=map_T_world @ world_T_given @ given.world_T_grid),
@@ -73,13 +73,14 @@ class Surveyor:
             self._layout, self._places = layout, {}
             self._surveyed = (self._scene.revision, *state[1:]) if is_current else ()
 
-    def _obstacles(self, config: Config) -> np.ndarray:
+    def _obstacles(self, graph: SceneGraph, config: Config) -> np.ndarray:
         """Also those whose names are too doubtful to publish. A door's box may fill an open doorway."""
         scene = self._scene
         rows = scene.objects.rows[believed_slots(scene, config.fusion)]
         labels = scene.labels.rows[rows["label"]]
         rows = rows[~labels["flat"].astype(bool) & ~rows["moves"]]
-        return np.rec.fromarrays([rows[name] for name in FOOTPRINT.names or ()], FOOTPRINT)
+        is_sure = np.isin(rows["id"], [item.id for item in graph.objects if not item.is_doubtful])
+        return np.rec.fromarrays([rows["centre"], rows["half_size"], rows["yaw"], is_sure], FOOTPRINT)
 
     def _slots(self, objects: Sequence[SceneObject]) -> np.ndarray:
         ids, slots = self._scene.objects.rows["id"], np.flatnonzero(self._scene.objects.alive)

@@ -5,6 +5,7 @@ import math
 from nopa_ros.core.graph import Box, SceneGraph, SceneObject
 
 _NOTICED_M = 0.01  # A box that has moved or grown by less is not sent again.
+_AT_HAND_M = 1.5  # From the camera. What the arm holds may be mapped again this near, under a new id.
 
 
 def _differ(old: Box, new: Box) -> bool:
@@ -19,6 +20,20 @@ class Obstacles:
         self._told: dict[int, SceneObject] = {}
         self._unheard: set[int] = set()  # told before the newest listener came
         self._waiting: list[tuple[int, SceneObject | None]] = []
+        self.held: set[int] = set()
+
+    def hold(self, ids: set[int]) -> None:
+        """Nothing is told of the objects that the arm holds, from the next `follow` on. Until then, nothing at all."""
+        self.held, self._waiting = ids, []
+
+    def _is_held(self, item: SceneObject, graph: SceneGraph) -> bool:
+        if not self.held:
+            return False
+        if item.id in {graph.merged.get(key, key) for key in self.held}:
+            return True
+        labels = {self._told[key].label for key in self.held & self._told.keys()}
+        is_at_hand = len(graph.camera_path) > 0 and math.dist(item.centroid, graph.camera_path[-1]) < _AT_HAND_M
+        return item.id not in self._told and item.label in labels and is_at_hand
 
     def follow(self, graph: SceneGraph, afresh: bool) -> None:
         """With `afresh`, every object is new again.
@@ -29,11 +44,12 @@ class Obstacles:
         if afresh:
             self._unheard = set(self._told)
         news = [item for item in graph.objects if self._is_new(item) or self._has_changed(item)]
+        news = [item for item in news if not self._is_held(item, graph)]
         if len(graph.camera_path):
             news.sort(key=lambda item: math.dist(item.centroid, graph.camera_path[-1]))
         self._waiting = [
             *((item.id, item) for item in news if self._is_new(item)),
-            *((key, None) for key in self._told if key not in graph.by_id),
+            *((key, None) for key in self._told if key not in graph.by_id and key not in self.held),
             *((item.id, item) for item in news if not self._is_new(item)),
         ]
 

@@ -15,8 +15,6 @@ from nopa_ros.core.graph import Relation, SceneGraph, SceneObject
 from nopa_ros.core.printing import printable
 from nopa_ros.questions.room_names import rooms_named, why_no_room_is_named
 
-DOUBTFUL_SCORE = 0.55  #: Nearly half of the objects that score less are wrong; see docs/method.md.
-
 
 def _word(text: str) -> str:
     """In quotes if it has punctuation, so that a label cannot pass for a position, a relation or a heading."""
@@ -31,10 +29,6 @@ def _numbers(values: Sequence[float], separator: str) -> str:
     return separator.join(f"{value:.2f}" for value in values)
 
 
-def is_doubtful(item: SceneObject) -> bool:
-    return item.score < DOUBTFUL_SCORE
-
-
 def area_m2(room: Room) -> float:
     corners = room.polygon - room.polygon[0]
     return float(np.linalg.norm(np.cross(corners[:-1], corners[1:]).sum(0)) / 2)
@@ -45,7 +39,7 @@ def _by_usefulness(objects: Sequence[SceneObject]) -> list[SceneObject]:
     counts, places = Counter[tuple[int | None, str]](), {}
     for item in sorted(objects, key=lambda item: (-item.score, item.id)):
         counts[item.room, item.label] += 1
-        places[item] = is_doubtful(item), counts[item.room, item.label]
+        places[item] = item.is_doubtful, counts[item.room, item.label]
     return sorted(places, key=places.__getitem__)
 
 
@@ -73,7 +67,7 @@ class _Description:
     def choices(self) -> list[_Kept]:
         """From everything to nothing, each a little less than the one before."""
         objects, rooms = len(self._objects), len(self._rooms)
-        sure = sum(not is_doubtful(item) for item in self._objects)
+        sure = sum(not item.is_doubtful for item in self._objects)
         return [
             _Kept(True, objects, objects, rooms),
             *(_Kept(False, count, count, rooms) for count in range(objects, sure, -1)),
@@ -106,7 +100,7 @@ class _Description:
             line += f" Positions (x, y, z) {'and sizes ' if kept.sizes else ''}are in metres."
         if kept.positions and round(graph.up[2], 2) != 1:
             line += f" Up is ({_numbers(graph.up, ', ')})."
-        if any(map(is_doubtful, self._objects[: kept.objects])):
+        if any(item.is_doubtful for item in self._objects[: kept.objects]):
             line += " A doubtful object may be misnamed, or not there."
         return [line, f"No rooms are known: {printable(graph.why_no_rooms)}"] if graph.why_no_rooms else [line]
 
@@ -120,7 +114,7 @@ class _Description:
         return f"## {', '.join(facts)}{doors}"
 
     def _object_line(self, item: SceneObject, with_position: bool, with_size: bool, dropped: set[int]) -> str:
-        parts = [self._names[item.id], " (doubtful)" if is_doubtful(item) else ""]
+        parts = [self._names[item.id], " (doubtful)" if item.is_doubtful else ""]
         parts += [self._positions[item]] if with_position else []
         parts += [f", size {_numbers(item.box.size, 'x')}"] if with_size else []
         parts += ["; on a wall"] if item.mount == "wall" else []
@@ -128,7 +122,7 @@ class _Description:
         return "".join([*parts, *(f"; {_word(edge.predicate)} {self._names[edge.object]}" for edge in relations)])
 
     def _left_out(self, kept: _Kept) -> str:
-        doubtful = sum(map(is_doubtful, self._objects[kept.objects :]))
+        doubtful = sum(item.is_doubtful for item in self._objects[kept.objects :])
         counts = {
             "position": kept.objects - kept.positions,
             "doubtful object": doubtful,

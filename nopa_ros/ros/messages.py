@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 from builtin_interfaces.msg import Time
-from geometry_msgs.msg import Point, Pose, Quaternion, Vector3
-from sensor_msgs.msg import CompressedImage, PointCloud2, PointField
+from geometry_msgs.msg import Point, Pose, PoseStamped, Quaternion, Vector3
+from sensor_msgs.msg import CompressedImage, Image, PointCloud2, PointField
 
 from nopa_ros import msg
 from nopa_ros.core.blobs import unit_embeddings
 from nopa_ros.core.errors import FrameError
-from nopa_ros.core.floor_plan import Room
+from nopa_ros.core.floor_plan import Goal, Room
 from nopa_ros.core.frame import Frame, SlamPath
 from nopa_ros.core.graph import Relation, SceneGraph, SceneObject
 from nopa_ros.core.graph2d import USUAL_MIN_SCORE, Relation2D, SceneGraph2D
@@ -189,6 +189,11 @@ def pose(position: Sequence[float], orientation: Sequence[float]) -> Any:
     return Pose(position=point(list(map(float, position))), orientation=Quaternion(x=x, y=y, z=z, w=w))
 
 
+def goal_to_message(goal: Goal, frame_id: str) -> Any:
+    """With a stamp of 0, since the last frame's may be older than what Nav2's TF buffer still holds."""
+    return PoseStamped(header=playback.header(make, 0, frame_id), pose=pose(*goal))
+
+
 def box_pose(item: SceneObject) -> Any:
     return pose(item.box.center, item.box.orientation)
 
@@ -237,15 +242,31 @@ def relation_to_message(relation: Relation) -> Any:
     return msg.Relation(**relation._asdict())
 
 
+def _cloud(table: np.ndarray, kinds: dict[str, int], header: Any) -> Any:
+    """Each row of the table is a point, with four bytes for each of its fields."""
+    fields = [
+        PointField(name=name, offset=4 * i, datatype=kind, count=1) for i, (name, kind) in enumerate(kinds.items())
+    ]
+    layout = {"height": 1, "width": len(table), "point_step": 4 * len(kinds), "row_step": table.nbytes}
+    return PointCloud2(
+        header=header, fields=fields, data=_bytes(table.reshape(-1).view(np.uint8)), is_dense=True, **layout
+    )
+
+
+def point_cloud(points: np.ndarray, header: Any) -> Any:
+    return _cloud(points.astype("<f4"), dict.fromkeys("xyz", PointField.FLOAT32), header)
+
+
 def particle_cloud(graph: SceneGraph, header: Any) -> Any:
     """x, y, z, rgb and the object's id for every particle."""
     points, colors, ids = colored_points(graph.objects)
     table = np.empty((len(points), 5), "<u4")
     table[:, :3], table[:, 4] = points.astype("<f4").view("<u4"), ids
     table[:, 3] = colors @ np.array([1 << 16, 1 << 8, 1], np.uint32)
-    kinds = dict.fromkeys(("x", "y", "z", "rgb"), PointField.FLOAT32) | {"id": PointField.UINT32}
-    fields = [
-        PointField(name=name, offset=4 * i, datatype=kind, count=1) for i, (name, kind) in enumerate(kinds.items())
-    ]
-    layout = {"height": 1, "width": len(table), "point_step": 20, "row_step": table.nbytes, "is_dense": True}
-    return PointCloud2(header=header, fields=fields, data=_bytes(table.reshape(-1).view(np.uint8)), **layout)
+    return _cloud(table, dict.fromkeys(("x", "y", "z", "rgb"), PointField.FLOAT32) | {"id": PointField.UINT32}, header)
+
+
+def mask_image(mask: np.ndarray, header: Any) -> Any:
+    height, width = mask.shape
+    data = _bytes(mask.ravel() * np.uint8(255))
+    return Image(header=header, height=height, width=width, step=width, encoding="mono8", data=data)

@@ -1,6 +1,7 @@
 """The labelled scenes, through the whole pipeline with default settings and recorded detections."""
 
 import json
+import math
 import runpy
 from contextlib import suppress
 from dataclasses import replace
@@ -22,6 +23,7 @@ SCENES = {
     "lounge": ("office-lounge", "office-lounge.detections.jsonl", "office-lounge.objects.json"),
     "house": ("house", "house/detections.true.jsonl", "house/objects.json"),
     "flat": ("flat", "flat/detections.true.jsonl", "flat/objects.json"),
+    "office": ("office", "office/detections.true.jsonl", "office/objects.json"),
 }
 
 
@@ -103,3 +105,13 @@ def test_most_of_the_lounges_things_get_a_goal_and_none_is_in_furniture(mapped):
     furniture = [true for true in truth.objects if {"chair", "table", "couch", "counter"} & set(true.names)]
     assert near >= 0.8 * len(required) and len(furniture) > 16
     assert min(outside_m(true, position) for true in furniture for position in positions) > 0.2
+
+
+def test_three_in_four_of_the_offices_small_things_are_within_reach(mapped):
+    truth, graph = mapped("office")
+    small, within_reach = [true for true in truth.objects if true.required and max(true.size) < 0.4], 0
+    for true in small:
+        node = min(graph.objects, key=lambda item: math.dist(item.box.center, true.center))
+        with suppress(NopaError):
+            within_reach += math.dist(goal(graph, node.id, 0.25, reach_m=0.9).position[:2], true.center[:2]) <= 0.9
+    assert within_reach >= 0.75 * len(small) > 20

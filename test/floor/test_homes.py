@@ -10,6 +10,7 @@ from visiting import lap, motion, moved
 
 from nopa_ros import Mapper, NopaError, goal, load_graph, save_graph
 from nopa_ros.core.floor_plan import FREE, OCCUPIED
+from nopa_ros.map.scene_map import MapChange
 from nopa_ros.map.sketch_table import SketchRow, SketchTable
 from nopa_ros.simulation.drift import Odometry, with_slam
 from nopa_ros.simulation.home import STOREY_M, Home
@@ -176,6 +177,23 @@ def test_the_floor_follows_what_is_put_down_and_taken_away():
     assert fuse(lap(room, 1), mapper=mapper).graph().floors[0].at(spot) == OCCUPIED
     del room.items[crate]
     assert fuse(lap(room, 2), mapper=mapper).graph().floors[0].at(spot) == FREE
+
+
+@pytest.mark.parametrize(("score", "state"), [(0.95, OCCUPIED), (0.3, FREE)])
+def test_only_a_sure_object_blocks_floor_that_was_seen(mapper, monkeypatch, score, state):
+    """The bin's box is put where no depth image has it."""
+    graph = mapper.graph()
+    free = graph.floors[0].middles(np.argwhere(graph.floors[0].cells == FREE))
+    beside_the_way = np.linalg.norm((free[:, None] - graph.camera_path)[..., :2], axis=2).min(1) > 0.5
+    spot = free[beside_the_way][np.linalg.norm(free[beside_the_way], axis=1).argmin()] + (0, 0, 0.2)
+    (item,) = labelled(graph, "bin")
+    objects = mapper.map.objects.take(np.array([mapper.map.slot_of(item.id)]))
+    objects.rows["centre"] = mapper.map.map_T_world[:3] @ (*spot, 1)
+    mapper.map.apply(MapChange(objects=objects, sets_shapes=True))
+    snapshot = mapper.snapshot()
+    scored = [replace(other, score=score) if other.id == item.id else other for other in snapshot.objects]
+    monkeypatch.setattr(mapper, "snapshot", lambda: replace(snapshot, objects=scored))
+    assert mapper.graph().floors[0].at(spot) == state
 
 
 def test_a_camera_that_looks_at_the_walls_gives_no_rooms():

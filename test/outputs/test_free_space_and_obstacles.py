@@ -108,3 +108,20 @@ def test_a_planner_is_told_only_what_has_changed():
         assert told([replace(bed, box=bed.box._replace(orientation=turn)), cup]) == news
     assert told([replace(cup, label="vase"), thing(3, "tv", (9, 0, 0))]) == [(3, "tv"), (1, None), (2, "vase")]
     assert told([]) == [(2, None), (3, None)] and told([], afresh=True) == []
+
+
+def test_what_the_arm_holds_is_neither_moved_nor_removed_nor_added_again():
+    obstacles = Obstacles()
+
+    def told(*objects, merged=None):
+        obstacles.follow(SceneGraph("map", objects, [], merged or {}, np.zeros((1, 3))), afresh=False)
+        return [(key, item and item.label) for key, item in obstacles.take(10)]
+
+    cup, lifted, far = thing(1, "cup", (1, 0, 0)), thing(2, "cup", (0.5, 0, 0.2)), thing(3, "cup", (4, 0, 0))
+    assert told(cup) == [(1, "cup")]
+    obstacles.hold({1})
+    assert told(thing(1, "cup", (0.9, 0, 0.1))) == told() == told(lifted) == []
+    assert told(thing(4, "vase", (1, 0, 0)), merged={1: 4}) == []
+    assert told(lifted, far) == [(3, "cup")]
+    obstacles.hold(set())
+    assert told(lifted, far) == [(2, "cup"), (1, None)]

@@ -9,7 +9,7 @@ from plans import drawn, two_rooms
 from scipy.spatial.transform import Rotation
 from support import ROOT, nopa, thing
 
-from nopa_ros import NopaError, SceneGraph, goal, load_graph, save_graph
+from nopa_ros import NopaError, SceneGraph, goal, load_graph, save_graph, stands
 from nopa_ros.core.floor_plan import OCCUPIED, UNKNOWN
 from nopa_ros.simulation.drift import planar
 
@@ -30,6 +30,40 @@ def test_a_goal_is_beside_the_table_and_faces_the_book_on_it(radius_m):
     forward, _, up = Rotation.from_quat(orientation).as_matrix().T
     assert forward == pytest.approx(towards / np.linalg.norm(towards)) and up == pytest.approx((0, 0, 1))
     assert goal(TABLE, 3, radius_m) == (position, orientation)
+
+
+def test_a_reach_gives_up_spare_room_and_keeps_a_margin_on_both_sides():
+    assert stands(TABLE, 7)[0].distance_m > 0.9
+    best, *others = found = stands(TABLE, 7, reach_m=0.9)
+    assert 0.77 < best.distance_m < 0.86 and best.pose == goal(TABLE, 7, reach_m=0.9) and others
+    places = np.array([stand.pose.position for stand in found])
+    assert [stand.distance_m for stand in found] == pytest.approx(np.hypot(places[:, 0] - 3, places[:, 1]))
+    assert max(stand.distance_m for stand in found) <= 0.9 and places[:, 0].max() < 2.3
+    assert np.diff(np.sort(places[:, 1])).min() > 0.35
+
+
+def test_a_large_thing_is_reached_at_its_nearest_side_and_a_long_reach_looks_farther():
+    table = thing(7, "table", (3.3, 0, 0.4))
+    best = stands(replace(TABLE, objects=[replace(table, box=table.box._replace(size=(1.4, 4, 0.8)))]), 7, reach_m=0.5)[
+        0
+    ]
+    assert 0.5 >= best.distance_m == pytest.approx(2.6 - best.pose.position[0])
+    far = scene(two_rooms(), [(1.6, -2, 4.06, 2)], at=(3.5, 0, 0.9))
+    with pytest.raises(NopaError, match=r"no goal within 1\.5 m"):
+        goal(far, 7)
+    assert 2.2 < stands(far, 7, reach_m=2.5)[0].distance_m <= 2.5
+
+
+def test_an_unconfirmed_object_has_a_goal_and_a_doubtful_one_is_in_nobodys_way():
+    (book,), expected = TABLE.objects, goal(TABLE, 7)
+    assert goal(replace(TABLE, objects=[], unconfirmed=[replace(book, confirmed=False)]), 7) == expected
+    for score, is_in_the_way in ((0.3, False), (0.9, True)):
+        stool = thing(8, "stool", np.add(expected.position, (0, 0, 0.3)), score)
+        assert (goal(replace(TABLE, objects=[book, stool]), 7) != expected) == is_in_the_way
+
+
+def test_a_goal_is_clear_of_an_object_that_the_plan_does_not_have_yet():
+    assert all(stand.distance_m > 0.4 for stand in stands(scene(two_rooms(), at=(2, 0, 0.1)), 7, 0.3))
 
 
 def test_a_door_that_is_too_narrow_leaves_no_goal_unless_the_robot_starts_behind_it():
@@ -97,6 +131,9 @@ def test_the_default_start_is_never_an_earlier_point_of_the_path():
         ((7, float("nan")), "radius"),
         ((7, 30), "at most 5 m"),
         ((7, 2), "too narrow"),
+        ((7, 0.3, None, 0), "reach must be above 0"),
+        ((7, 0.3, None, float("nan")), "reach must be above 0"),
+        ((7, 0.3, None, 0.6), r"beyond a reach of 0.6 m: the nearest goal is 0.7\d m off"),
         ((7, 0.3, (1,)), "two or three"),
         ((7, 0.3, (0, float("inf"))), "finite"),
         ((7, 0.3, (1e30, 0)), "no free floor at the start"),
@@ -113,7 +150,13 @@ def test_refusals(arguments, message):
 def test_the_command(tmp_path):
     save_graph(TABLE, path := tmp_path / "graph.json")
     printed, expected = json.loads(nopa("goal", path, 7, "--json", "--radius", 0.2).stdout), goal(TABLE, 7, 0.2)
-    assert printed == {name: pytest.approx(values, abs=1e-3) for name, values in expected._asdict().items()}
+    assert [*printed["position"], *printed["orientation"]] == pytest.approx([*expected[0], *expected[1]], abs=1e-3)
+    near = json.loads(nopa("goal", path, 7, "--json", "--reach", 0.8).stdout)
+    for pose in (near, *near["others"]):
+        assert (
+            0.8 >= pose["distance"] == pytest.approx(np.hypot(pose["position"][0] - 3, pose["position"][1]), abs=1e-3)
+        )
+    assert nopa("goal", path, 7, "--reach", 0.6).returncode == 1
     refused = nopa("goal", path, 7, "--json", "--radius", 0.55)
     assert (refused.returncode, refused.stdout) == (1, "") and "there is no goal" in refused.stderr
     released = ROOT / "test/data/version-1.json"

@@ -10,6 +10,7 @@ from nopa_ros.core.frame import Frame
 from nopa_ros.core.graph2d import SceneGraph2D, folded
 from nopa_ros.fusion.absorb import DetectorTraits, record_sightings
 from nopa_ros.fusion.associate import NEW, UNUSED
+from nopa_ros.fusion.carried import Carried
 from nopa_ros.fusion.floor import find_floor
 from nopa_ros.fusion.joining import join_all
 from nopa_ros.fusion.lift import prepare_lift
@@ -33,7 +34,7 @@ class ParticleMethod:
     def __init__(self, config: Config, scene: SceneMap) -> None:
         self.map, self._device = scene, pick_device(config.device)
         self.device = str(self._device)
-        self._snapshots = Snapshots(self.map)
+        self._snapshots, self._carried = Snapshots(self.map), Carried(self.map)
         self.configure(config)
 
     def configure(self, config: Config) -> None:
@@ -54,6 +55,7 @@ class ParticleMethod:
         shot, keyframe = taken
         trials = scene.trials_of(keyframe.camera)
         self._forget(shot, trials)
+        graph, shot = parts.leave_out_carried(self._carried, frame, graph, shot, keyframe)
         numbers = scene.labels.numbers(graph.labels)
         seen, labels = prepare_lift(frame, graph, numbers, parts.samples), scene.labels.rows
 

@@ -8,7 +8,10 @@ import numpy as np
 import torch
 
 from nopa_ros.config import Config
+from nopa_ros.core.frame import Frame
+from nopa_ros.core.graph2d import SceneGraph2D
 from nopa_ros.fusion.associate import Association, by_distribution
+from nopa_ros.fusion.carried import Carried
 from nopa_ros.fusion.carve import merge_by_carving
 from nopa_ros.fusion.existence import abandoned, judge_existence
 from nopa_ros.fusion.foreground import lift_foreground
@@ -22,7 +25,7 @@ from nopa_ros.fusion.shape import fit_to_particles
 from nopa_ros.fusion.shot import Shot
 from nopa_ros.fusion.two_stage import Pairs, TwoStageTest
 from nopa_ros.fusion.view_fit import fit_to_views
-from nopa_ros.map.keyframes import KeyframeTable
+from nopa_ros.map.keyframes import Keyframe, KeyframeTable
 from nopa_ros.map.objects import Objects
 
 _MIN_SAMPLES = 128  # Pixels of a box from which its foreground is picked. Later views fill the other particles.
@@ -37,6 +40,7 @@ _CLUSTER_USES: dict[str, Callable[[Pairs], tuple[Pairs, Pairs]]] = {
 
 class Parts(NamedTuple):
     judge_frame: Callable[[KeyframeTable, int, int, np.ndarray], Novelty | None]
+    leave_out_carried: Callable[[Carried, Frame, SceneGraph2D, Shot, Keyframe], tuple[SceneGraph2D, Shot]]
     samples: int  #: pixels of each box that are lifted
     lift: Callable[[Lifted, Shot, np.ndarray], None]
     view_radii: float  #: objects are compared up to this many of their radii outside the view
@@ -59,10 +63,17 @@ def _no_pairs(*_: object) -> np.ndarray:
     return np.zeros((0, 2), int)
 
 
+def _keep_all(
+    carried: Carried, frame: Frame, graph: SceneGraph2D, shot: Shot, _: Keyframe
+) -> tuple[SceneGraph2D, Shot]:
+    return graph, shot
+
+
 def assemble(config: Config, device: torch.device) -> Parts:
     fusion = config.fusion
     return Parts(
         judge_frame=by_viewpoint if fusion.keyframes else every_frame,
+        leave_out_carried=Carried.leave_out if fusion.existence else _keep_all,
         samples=max(fusion.particles // 2, _MIN_SAMPLES) if fusion.foreground else fusion.particles,
         lift=lift_foreground if fusion.foreground else lift_whole_boxes,
         view_radii=1.0 if fusion.projection else _PAPER_RADII,

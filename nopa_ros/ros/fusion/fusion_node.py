@@ -19,6 +19,7 @@ from nopa_ros.ros.fusion.events import EventOutlet
 from nopa_ros.ros.fusion.floor import FloorWorker
 from nopa_ros.ros.fusion.gate import Gate
 from nopa_ros.ros.fusion.keeper import MapKeeper, answer
+from nopa_ros.ros.fusion.locator import Locator
 from nopa_ros.ros.fusion.nav_map import NavMap
 from nopa_ros.ros.health import Health
 from nopa_ros.ros.looks import LookClient
@@ -57,6 +58,7 @@ class FusionNode(NopaNode):
         self._outlet = GraphOutlet(self, self._keeper.graph)
         MapEditor(self, self._keeper, self._outlet.changed)
         EventOutlet(self, self._keeper)
+        self._locator = Locator(self, self._keeper.graph)
         self._nav_map = NavMap(self, lambda: self._keeper.mapper)
         self._health = Health(self, ("frames", "graphs", "fused"), self._stall, self._facts)
         FloorWorker(self, self._keeper, self._health, self._floor_changed)
@@ -126,6 +128,7 @@ class FusionNode(NopaNode):
 
     def _fuse(self, message: Any, answer_2d: Any) -> None:
         started = time.monotonic()
+        self._locator.remember(message, answer_2d)
         if self._paused:
             return
         if answer_2d.skipped:

@@ -5,22 +5,20 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
-from geometry_msgs.msg import PoseStamped
 from rclpy.callback_groups import ReentrantCallbackGroup
-from rclpy.task import Future
 
 from nopa_ros import srv
-from nopa_ros.core.errors import NopaError
 from nopa_ros.core.graph import SceneGraph, SceneObject
-from nopa_ros.questions.goals import DEFAULT_RADIUS_M, goal
+from nopa_ros.questions.goals import stands
 from nopa_ros.questions.query import photo_of
 from nopa_ros.questions.search import ask
 from nopa_ros.questions.text import describe
+from nopa_ros.questions.ways import DEFAULT_RADIUS_M
 from nopa_ros.ros import messages
+from nopa_ros.ros.awaiting import explained, in_background
 from nopa_ros.ros.feed import Current
 from nopa_ros.ros.node import NopaNode
 from nopa_ros.sources.images import color_from_message
-from nopa_ros.sources.playback import header
 
 #: Takes the graph, its header and a request, and gives the fields of the response.
 _Work = Callable[[SceneGraph, Any, Any], dict[str, Any]]
@@ -40,9 +38,15 @@ def _photo(graph: SceneGraph, head: Any, request: Any) -> dict[str, Any]:
 
 def _goal(graph: SceneGraph, _: Any, request: Any) -> dict[str, Any]:
     start = _xyz(request.start) if request.use_start else None
-    found = goal(graph, request.id, request.radius or DEFAULT_RADIUS_M, start)
-    # The last frame's stamp may be older than what Nav2's TF buffer still holds.
-    return {"pose": PoseStamped(header=header(messages.make, 0, graph.frame_id), pose=messages.pose(*found))}
+    best, *others = stands(graph, request.id, request.radius or DEFAULT_RADIUS_M, start, request.reach or None)
+    item = graph.lookup(request.id)
+    return {
+        "message": "" if item and item.confirmed else f"object {request.id} is in doubt, and may not be there",
+        "pose": messages.goal_to_message(best.pose, graph.frame_id),
+        "distance": best.distance_m,
+        "others": [messages.goal_to_message(other.pose, graph.frame_id) for other in others],
+        "other_distances": [other.distance_m for other in others],
+    }
 
 
 class Questions:
@@ -67,21 +71,13 @@ class Questions:
             is_search = isinstance(request, srv.Query.Request) and (request.text or request.image.data)
             pool = self._searcher if is_search else self._worker
             try:
-                fields = await self._in_background(pool, partial(work, graph, head, request))
-            except Exception as error:  # A model may fail in any way, and the map must outlive a question.
-                response.message = str(error) if isinstance(error, NopaError) else f"{type(error).__name__}: {error}"
+                fields = await in_background(self._node, pool, partial(work, graph, head, request))
+            except Exception as error:
+                response.message = explained(error)
                 return response
             return type(response)(success=True, **fields)
 
         return respond
-
-    async def _in_background(self, pool: ThreadPoolExecutor, work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-        executor, running = self._node.executor, pool.submit(work)
-        done = Future(executor=executor)
-        running.add_done_callback(lambda _: done.set_result(None))
-        running.add_done_callback(lambda _: executor.wake())
-        await done
-        return running.result()
 
     def _query(self, graph: SceneGraph, head: Any, request: Any) -> dict[str, Any]:
         names = ("text", "room", "within", "relation", "to", "of", "limit")

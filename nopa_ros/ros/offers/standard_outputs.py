@@ -1,7 +1,9 @@
 """The graph in other packages' messages. Each is offered if its package is installed."""
 
+import re
 import time
 from array import array
+from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import Any
 
@@ -23,6 +25,7 @@ FREE_SPACE = "free_space"
 _BATCH, _QUEUE = 4, 100  # MoveIt's subscription keeps only the last 10 messages, so only a few go at each tick.
 _JOINING_S = 1.0  # A subscriber is counted before it has found the publisher, and would get a backlog all at once.
 _THINNEST_M = 0.01  # A picture's box may have no thickness.
+_PREFIX = "nopa_"  # Of an id in MoveIt's scene.
 
 
 class _Detections(Feed):
@@ -74,6 +77,35 @@ class _CollisionObjects(Feed):
         super().__init__(node, "moveit_msgs/msg/CollisionObject", topic, _QUEUE)
         self._obstacles, self._quiet_until = Obstacles(), 0.0
         self._header: Any = None
+        self._links: dict[str, str] = {}  # The link that holds each attached object, by its id in MoveIt's scene.
+        if name:
+            for kind, sibling, receive in (
+                ("AttachedCollisionObject", "attached_collision_object", lambda change: self._attach([change])),
+                ("PlanningScene", "monitored_planning_scene", self._take_scene),
+            ):
+                heard = f"{topic.rpartition('/')[0]}/{sibling}"
+                node.create_subscription(messages.message_class(f"moveit_msgs/msg/{kind}"), heard, receive, _QUEUE)
+
+    def _take_scene(self, scene: Any) -> None:
+        """The scene also tells of what was attached through a service or an action."""
+        if not scene.is_diff:
+            self._links.clear()
+        self._attach(scene.robot_state.attached_collision_objects)
+
+    def _attach(self, changes: Sequence[Any]) -> None:
+        """A scene lists an object as both attached and removed if an ADD of ours crossed with the grasp."""
+        remove = self.publisher.msg_type.REMOVE
+        for change in sorted(changes, key=lambda change: change.object.operation != remove):
+            if change.object.operation != remove:
+                self._links[change.object.id] = change.link_name
+            elif change.object.id:
+                self._links.pop(change.object.id, None)
+            else:  # All that this link holds is let go; with no link, all that the robot holds.
+                self._links = {key: link for key, link in self._links.items() if change.link_name not in ("", link)}
+        held = {int(key[len(_PREFIX) :]) for key in self._links if re.fullmatch(rf"{_PREFIX}\d{{1,18}}", key)}
+        if held != self._obstacles.held:
+            self._obstacles.hold(held)
+            self.is_stale = True
 
     def send(self, graph: SceneGraph, head: Any) -> None:
         self._header = head
@@ -89,7 +121,7 @@ class _CollisionObjects(Feed):
     def _message(self, key: int, item: SceneObject | None) -> Any:
         """ADD replaces an object of the same id. The id holds no label, since labels change."""
         kind = self.publisher.msg_type
-        message = kind(header=self._header, id=f"nopa_{key}", operation=kind.ADD if item else kind.REMOVE)
+        message = kind(header=self._header, id=f"{_PREFIX}{key}", operation=kind.ADD if item else kind.REMOVE)
         if item:
             box = messages.make("shape_msgs/msg/SolidPrimitive")
             box.type, box.dimensions = box.BOX, [max(float(side), _THINNEST_M) for side in item.box.size]

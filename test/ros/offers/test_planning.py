@@ -20,7 +20,7 @@ from small_home import HOME, floor
 from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
-from nopa_ros import Mapper, SceneGraph2D, describe, goal, load_config, msg, save_graph, srv
+from nopa_ros import Mapper, SceneGraph2D, describe, goal, load_config, msg, save_graph, srv, stands
 from nopa_ros.core.floor_plan import UNKNOWN
 from nopa_ros.ros.node import LATCHED, NopaNode
 from nopa_ros.ros.offers.standard_outputs import FREE_SPACE, standard_outputs
@@ -72,6 +72,10 @@ def test_rooms_text_goals_and_free_space(robot):
     assert not robot.call(srv.Goal, "/nopa/goal", id=2, radius=0.6).success
     inside = robot.call(srv.Goal, "/nopa/goal", id=2, radius=0.6, use_start=True, start=Point(x=2.0, y=3.0))
     assert numbers(inside.pose.pose) == near(goal(HOME, 2, 0.6, (2, 3, 0)))
+    close, expected = robot.call(srv.Goal, "/nopa/goal", id=2, reach=0.9), stands(HOME, 2, reach_m=0.9)
+    assert [numbers(pose.pose) for pose in (close.pose, *close.others)] == [near(stand.pose) for stand in expected]
+    assert [close.distance, *close.other_distances] == pytest.approx([stand.distance_m for stand in expected])
+    assert "beyond a reach of 0.3 m" in robot.call(srv.Goal, "/nopa/goal", id=2, reach=0.3).message
     assert "77" in robot.call(srv.Goal, "/nopa/goal", id=77).message
 
     for qos in (LATCHED, 5):  # Nav2's static layer, and then a late listener that is not latched.
@@ -181,6 +185,40 @@ def test_moveits_scene_follows_the_map(robot, samples):
     robot.until(lambda: holds(robot.graph(40)))
     robot.call(Trigger, "/nopa/reset")
     robot.until(lambda: not scene)
+
+
+@pytest.mark.parametrize("topic", ["/arm/attached_collision_object", "/arm/monitored_planning_scene"])
+def test_an_attached_object_is_not_sent_back(robot, topic):
+    moveit = pytest.importorskip("moveit_msgs.msg")
+    node = NopaNode("outputs", config=load_config({"live.moveit_topic": "/arm/collision_object"}))
+    feed, graphs = standard_outputs(node)[-1], [HOME]
+    node.every(0.05, lambda: feed.tick(lambda: (graphs[-1], Header(frame_id="map"))))
+    robot.executor.add_node(node)
+    told = robot.listen(moveit.CollisionObject, "/arm/collision_object")
+    robot.until(lambda: len(told) == len(HOME.objects))
+
+    def heard_after(operation, key, graph):
+        change = moveit.AttachedCollisionObject(link_name="hand")
+        change.object.id, change.object.operation = key, operation
+        if "scene" in topic:
+            change = moveit.PlanningScene(
+                is_diff=True, robot_state=moveit.RobotState(attached_collision_objects=[change])
+            )
+        publisher = robot.publisher(type(change), topic)
+        robot.until(publisher.get_subscription_count)
+        told.clear()
+        publisher.publish(change)
+        robot.spin(0.5)
+        graphs.append(graph)
+        feed.is_stale = True
+        robot.until(lambda: told and not feed.is_stale)
+        robot.spin(0.3)
+        return [message.id for message in told]
+
+    lifted = [replace(item, box=item.box._replace(center=(1.0, 1.0, 1.0))) for item in HOME.objects[:2]]
+    after = replace(HOME, objects=[*lifted, *HOME.objects[2:]])
+    assert heard_after(moveit.CollisionObject.ADD, "nopa_2", after) == ["nopa_1"]
+    assert heard_after(moveit.CollisionObject.REMOVE, "", after) == ["nopa_2"]
 
 
 @pytest.mark.skipif(bool(find_spec("moveit_msgs")), reason="moveit_msgs is installed")

@@ -1,0 +1,1 @@
+"""Fetching a thing: where to look for it, and its pixels and points once it is in view."""
