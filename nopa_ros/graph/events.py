@@ -1,5 +1,7 @@
-"""A map's changes as they happen: each object is announced once, and again when it moves or goes."""
+"""A graph's changes as they happen. Whoever applies them has the graph's ids and labels."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
@@ -12,9 +14,11 @@ from nopa_ros.map.scene_map import SceneMap
 
 
 class Event(NamedTuple):
-    kind: Literal["added", "removed", "moved"]
+    kind: Literal["added", "removed", "moved", "renamed", "present"]
     item: SceneObject  #: as it is now, or as it last was
     before: SceneObject | None = None  #: of one that has moved
+    reason: Literal["gone", "doubted", "merged", "replaced", ""] = ""  #: of a removal
+    heir: int | None = None  #: the id that took in one that was merged
 
 
 def _moved(item: SceneObject, motion: np.ndarray) -> SceneObject:
@@ -25,49 +29,54 @@ def _moved(item: SceneObject, motion: np.ndarray) -> SceneObject:
     return replace(item, box=box, centroid=tuple(centroid), particles=particles)
 
 
-class EventWatcher:
-    """An object that is only out of sight, or in doubt, stays in the map's table and so is not removed."""
+def _removal(item: SceneObject, graph: SceneGraph, scene: SceneMap, is_in_map: bool) -> Event:
+    if (heir := graph.merged.get(item.id, scene.merged.get(item.id))) is not None:
+        return Event("removed", item, reason="merged", heir=heir)
+    return Event("removed", item, reason="doubted" if is_in_map else "gone")
 
+
+class EventWatcher:
     def __init__(self, graph: SceneGraph, scene: SceneMap) -> None:
         """What is in the graph already is no news."""
-        self._announced: dict[int, tuple[SceneObject, int]] = {}  # by id: as last published, and its last keyframe then
-        self._missing: dict[int, SceneObject] = {}  # removed, though they may turn up elsewhere
-        self._ids, self._objects = np.zeros(0, int), set[SceneObject]()  # of the map and the graph, at the last poll
+        # By id, as last published and with its last keyframe then. One that has left stays while it may come back.
+        self._known: dict[int, tuple[SceneObject, int]] = {}
+        self._present: Mapping[int, SceneObject] = {}
         self.poll(graph, scene)
+
+    def roll_call(self) -> list[Event]:
+        """For a listener that has missed the events so far."""
+        return [Event("present", item) for item in self._present.values()]
 
     def forget_all(self) -> list[Event]:
         """For a map that is given up."""
-        events = [Event("removed", item) for item, _ in self._announced.values()]
-        self._announced, self._missing, self._objects = {}, {}, set()
+        events = [Event("removed", item, reason="replaced") for item in self._present.values()]
+        self._known, self._present = {}, {}
         return events
 
     def change_world(self, new_T_old: np.ndarray) -> None:
         """The map has been given another world frame, in which nothing has moved."""
-        self._announced = {key: (_moved(item, new_T_old), last) for key, (item, last) in self._announced.items()}
-        self._missing = {key: _moved(item, new_T_old) for key, item in self._missing.items()}
+        self._known = {key: (_moved(item, new_T_old), last) for key, (item, last) in self._known.items()}
 
     def poll(self, graph: SceneGraph, scene: SceneMap) -> list[Event]:
         """What has happened since the last call. `graph` is the map's snapshot."""
-        table, events = scene.objects, list[Event]()
+        table = scene.objects
         slots = np.flatnonzero(table.alive & ~table.rows["deleted"])
-        ids, objects = table.rows["id"][slots], set(graph.objects)
-        for key in sorted(self._announced.keys() & self._ids[~np.isin(self._ids, ids)].tolist()):
-            item, _ = self._announced.pop(key)
-            if key not in scene.merged:
-                events.append(Event("removed", item))
-                self._missing[key] = item
-        changed = sorted(objects - self._objects, key=lambda item: item.id)
-        slots = slots[np.isin(ids, [item.id for item in changed])]
-        for item, slot in zip(changed, slots[table.rows["id"][slots].argsort()], strict=True):
-            before, last_keyframe = self._announced.get(item.id, (self._missing.get(item.id), 0))
+        slot_of = dict(zip(table.rows["id"][slots].tolist(), slots.tolist(), strict=True))
+        left = sorted(self._present.keys() - graph.by_id.keys())
+        events = [_removal(self._known[key][0], graph, scene, key in slot_of) for key in left]
+        for item in graph.objects:
+            if (was := self._present.get(item.id)) is item:
+                continue
+            if was is None or was.label != item.label:
+                events.append(Event("renamed" if was else "added", item))
+            before, last_keyframe = self._known.get(item.id, (item, 0))
             # A box also shifts as it grows, and with a loop closure. Only a move leaves none of the earlier views.
-            views = table.arrays["views"]["keyframe"][slot]
+            views = table.arrays["views"]["keyframe"][slot_of[item.id]]
             renewed = views.any() and views[views > 0].min() > last_keyframe
-            if before and renewed and np.linalg.norm(np.subtract(item.box.center, before.box.center)) > MOVED_M:
+            if renewed and math.dist(item.box.center, before.box.center) > MOVED_M:
                 events.append(Event("moved", item, before))
-            elif item.id not in self._announced:
-                events.append(Event("added", item))
-            self._announced[item.id] = item, int(table.rows["last_keyframe"][slot])
-        self._missing = {key: item for key, item in self._missing.items() if key in scene.departed}
-        self._ids, self._objects = ids, objects
+            self._known[item.id] = item, int(table.rows["last_keyframe"][slot_of[item.id]])
+        for key in self._known.keys() - slot_of.keys() - scene.departed.keys():
+            del self._known[key]
+        self._present = graph.by_id
         return events

@@ -1,6 +1,8 @@
-"""Where the robot is now, from TF, for a node that has no other use for TF."""
+"""TF's topics for a robot that may have a namespace, and one transform for a node that has no other use for TF."""
 
 import time
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from nopa_ros.core.errors import FrameError, NopaError
 from nopa_ros.ros.awaiting import pause
+from nopa_ros.ros.discovery import in_robot_namespace
 from nopa_ros.ros.messages import message_class
 from nopa_ros.ros.node import NopaNode
 from nopa_ros.sources.assemble import stamp_ns, transform_parts
@@ -20,7 +23,41 @@ _WAIT_S, _POLL_S = 3.0, 0.05  # New subscriptions take a moment to find their pu
 
 
 def has_tf(node: NopaNode) -> bool:
-    return bool(node.count_publishers("/tf"))
+    return any(node.count_publishers(topic) for topic in ("/tf", in_robot_namespace(node, "tf")))
+
+
+class OwnTf:
+    """Nav2 puts a robot's TF under its namespace. Once that has been heard, what moves on /tf is another robot's.
+
+    Static transforms count from both topics, since a camera's driver is seldom told of the namespace.
+    """
+
+    def __init__(
+        self,
+        node: NopaNode,
+        tree: TransformTree,
+        moving: Callable[[Any], None],
+        static: Callable[[Any], None],
+        qos: Any,
+    ) -> None:
+        self._tree, self._moving, self._is_heard = tree, moving, False
+        self.subscriptions = []
+        if (topic := in_robot_namespace(node, "tf")) != "/tf":
+            self.subscriptions = [
+                node.create_subscription(message_class(_TF), topic, self._take_own, qos),
+                node.create_subscription(message_class(_TF), f"{topic}_static", static, _STATIC),
+            ]
+
+    def _take_own(self, message: Any) -> None:
+        if not self._is_heard:
+            self._is_heard = True
+            self._tree.restart()
+        self._moving(message)
+
+    def take_global(self, message: Any) -> None:
+        """For the messages of /tf."""
+        if not self._is_heard:
+            self._moving(message)
 
 
 async def latest_transform(node: NopaNode, target: str, source: str) -> tuple[np.ndarray, int | None]:
@@ -35,10 +72,14 @@ async def latest_transform(node: NopaNode, target: str, source: str) -> tuple[np
             stamp = None if is_static else stamp_ns(item)
             tree.add(item.header.frame_id, item.child_frame_id, stamp, transform_parts(item.transform))
 
+    own = OwnTf(node, tree, add, add_static := partial(add, is_static=True), _MOVING)
     subscriptions = [
-        node.create_subscription(message_class(_TF), "/tf", add, _MOVING),
-        node.create_subscription(message_class(_TF), "/tf_static", lambda m: add(m, True), _STATIC),
+        *own.subscriptions,
+        node.create_subscription(message_class(_TF), "/tf_static", add_static, _STATIC),
     ]
+    # The first transforms to come give the answer, and those of /tf may be the quicker.
+    if not (own.subscriptions and node.count_publishers(in_robot_namespace(node, "tf"))):
+        subscriptions.append(node.create_subscription(message_class(_TF), "/tf", own.take_global, _MOVING))
     try:
         while True:
             await pause(node, _POLL_S)

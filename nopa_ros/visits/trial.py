@@ -79,11 +79,6 @@ class Trial:
     def is_due(self) -> bool:
         return self._scene.keyframes.count >= self._next_check
 
-    @property
-    def is_provisional(self) -> bool:
-        """Whether its objects may yet turn out to be trusted ones, seen from a wrong place."""
-        return self.contact > 0 or self._compared < self._scope.since
-
     def _sketches(self, is_wanted: np.ndarray) -> tuple[Sketches, np.ndarray]:
         """Those of some rows of the table of keyframes, and their keyframes' numbers."""
         numbers = self._scene.sketches.keyframes

@@ -6,7 +6,7 @@ import pytest
 from support import ROOT, fuse, labelled
 from visiting import lap, motion, moved, resumed
 
-from nopa_ros import NopaError, diff, load_config, load_graph, open_source, save_graph
+from nopa_ros import Mapper, NopaError, diff, load_config, load_graph, open_source, save_graph
 from nopa_ros.cli.main import main
 from nopa_ros.graph.events import EventWatcher
 from nopa_ros.pipeline import Pipeline
@@ -108,15 +108,34 @@ def test_another_origin_moves_nothing_in_the_events(mapper, changed, tmp_path):
     visit = resumed(mapper, [], tmp_path, follow_world=True)
     watcher, heard, world_T_loaded = EventWatcher(visit.graph(), visit.map), [], np.eye(4)
     for sample in moved(changed, world):
-        trial = fuse([sample], mapper=visit).visit.trial
-        if not (trial and trial.is_provisional):
-            watcher.change_world(visit.visit.world_T_loaded @ np.linalg.inv(world_T_loaded))
-            heard += watcher.poll(visit.graph(update_floor=False), visit.map)
-            world_T_loaded = visit.visit.world_T_loaded
+        fuse([sample], mapper=visit)
+        watcher.change_world(visit.visit.world_T_loaded @ np.linalg.inv(world_T_loaded))
+        heard += watcher.poll(visit.graph(update_floor=False), visit.map)
+        world_T_loaded = visit.visit.world_T_loaded
     moves = [event for event in heard if event.kind == "moved"]
     assert sorted(event.item.label for event in moves) == CHANGES[2]
     for event in moves:
         assert (*event.before.box.center, 1) == pytest.approx(world @ (*known[event.item.id].box.center, 1), abs=0.15)
+
+
+def test_whoever_applies_the_events_has_the_graphs_ids_and_labels(data):
+    """The lounge's real detections give objects that change their names, fall into doubt and are merged."""
+    config = load_config({"detections": str(data / "office-lounge.owl.jsonl"), "look.enabled": False})
+    mapper, labels, kinds = Mapper(config), {}, set()
+    watcher = EventWatcher(mapper.snapshot(), mapper.map)
+    for index, sample in enumerate(Pipeline(open_source(data / "office-lounge", config), config).steps()):
+        mapper.add(*sample)
+        if index % 3 == 0:
+            for event in watcher.poll(graph := mapper.snapshot(), mapper.map):
+                assert (event.item.id in labels) == (event.kind != "added")
+                labels[event.item.id] = event.item.label
+                if event.kind == "removed":
+                    del labels[event.item.id]
+                    assert (mapper.map.slot_of(event.item.id) is not None) or event.reason != "doubted"
+                kinds.add(event.reason or event.kind)
+            assert labels == {item.id: item.label for item in graph.objects}
+    assert kinds >= {"added", "renamed", "doubted", "merged"}
+    assert [event.item.id for event in watcher.roll_call()] == [event.item.id for event in watcher.forget_all()]
 
 
 def test_an_unchanged_room_has_no_events_of_its_objects(mapper, laps):

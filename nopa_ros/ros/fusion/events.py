@@ -1,20 +1,22 @@
-"""The topic that says which objects were added, removed and moved."""
+"""The topic that says which objects were added, removed, moved and renamed."""
 
 import time
+from collections import deque
 
 import numpy as np
 from rclpy.qos import QoSProfile
 
 from nopa_ros import msg
 from nopa_ros.core.pacer import CHANGES_SHARE, Pacer
-from nopa_ros.graph.events import EventWatcher
+from nopa_ros.graph.events import Event, EventWatcher
 from nopa_ros.ros import messages
 from nopa_ros.ros.fusion.keeper import MapKeeper
 from nopa_ros.ros.node import NopaNode
 from nopa_ros.sources.playback import header
 
 _RATE_HZ = 2.0
-_QOS = QoSProfile(depth=1000)  # A reset removes every object at once.
+_QOS = QoSProfile(depth=1000)
+_PERIOD_S, _BATCH = 0.1, 50  # A reset removes every object at once, and a listener's queue holds only so many.
 
 
 class EventOutlet:
@@ -24,30 +26,43 @@ class EventOutlet:
         self._node, self._keeper, self._pacer = node, keeper, Pacer(CHANGES_SHARE)
         self._publisher = node.create_publisher(msg.ObjectEvent, "events", _QOS)
         self._watcher = EventWatcher(keeper.graph(), keeper.mapper.map)
-        self._mapper, self._version = keeper.mapper, (0, 0)
+        self._mapper, self._version = keeper.mapper, tuple[object, ...]()
         self._world_T_loaded = np.eye(4)
-        node.every(0.1, self.publish)
+        self._waiting, self._listeners = deque[Event](), 0
+        node.every(_PERIOD_S, self.publish)
 
     def publish(self) -> None:
-        mapper, now = self._keeper.mapper, time.monotonic()
-        version = id(mapper.map), mapper.map.revision
-        trial = mapper.visit and mapper.visit.trial
-        has_news = version != self._version and not (trial and trial.is_provisional)
-        if has_news and self._publisher.get_subscription_count() and self._pacer.due(now, _RATE_HZ):
+        before, self._listeners = self._listeners, self._publisher.get_subscription_count()
+        if not self._listeners:
+            return
+        mapper, now, has_newcomer = self._keeper.mapper, time.monotonic(), self._listeners > before
+        version = mapper, mapper.map.revision, mapper.config
+        if has_newcomer or (version != self._version and not self._waiting and self._pacer.due(now, _RATE_HZ)):
             with self._pacer.turn(now):
-                self._send()
+                self._waiting += self._news()
             self._version = version
+        if has_newcomer:
+            self._waiting += self._watcher.roll_call()
+        for _ in range(min(_BATCH, len(self._waiting))):
+            self._send(self._waiting.popleft())
 
-    def _send(self) -> None:
+    def _news(self) -> list[Event]:
         mapper, watcher = self._keeper.mapper, self._watcher
         world_T_loaded = mapper.visit.world_T_loaded if mapper.visit else np.eye(4)
         if mapper is self._mapper and not np.array_equal(world_T_loaded, self._world_T_loaded):
             watcher.change_world(world_T_loaded @ np.linalg.inv(self._world_T_loaded))
         self._world_T_loaded = world_T_loaded
         # After a reset or a load, an id may stand for another object.
-        events = watcher.forget_all() if mapper is not self._mapper else []
-        events, self._mapper = events + watcher.poll(self._keeper.graph(), mapper.map), mapper
-        head = header(messages.make, self._node.get_clock().now().nanoseconds, mapper.frame_id)
-        for kind, item, before in events:
-            place, described = messages.point((before or item).box.center), messages.object_to_message(item)
-            self._publisher.publish(msg.ObjectEvent(header=head, kind=kind, object=described, origin=place))
+        events, self._mapper = watcher.forget_all() if mapper is not self._mapper else [], mapper
+        return events + watcher.poll(self._keeper.graph(), mapper.map)
+
+    def _send(self, event: Event) -> None:
+        message = msg.ObjectEvent(
+            header=header(messages.make, self._node.get_clock().now().nanoseconds, self._mapper.frame_id),
+            kind=event.kind,
+            object=messages.object_to_message(event.item),
+            origin=messages.point((event.before or event.item).box.center),
+            reason=event.reason,
+            surviving_id=-1 if event.heir is None else event.heir,
+        )
+        self._publisher.publish(message)

@@ -70,6 +70,8 @@ class MapKeeper:
         assert mapper.visit
         mapper.visit.aside_beside = self.path
         IdReserve(path).skip_noted(mapper.map)
+        mapper.warm_up()
+        mapper.graph()  # Until its floor is worked out, the map would seem to have no rooms and no goals.
         return mapper
 
     def graph(self) -> SceneGraph:

@@ -10,6 +10,7 @@ from tf2_ros import TransformListener
 
 from nopa_ros.core.errors import FrameError
 from nopa_ros.ros.node import NopaNode
+from nopa_ros.ros.transforms import OwnTf
 from nopa_ros.sources.assemble import stamp_ns, transform_parts
 from nopa_ros.sources.tf.links import OutOfRange
 from nopa_ros.sources.tf.tree import TransformTree, Unconnected
@@ -36,12 +37,16 @@ class Poses(TransformListener):
         self._on_transform, self.tree = on_transform, TransformTree(_HISTORY_S)
         self._heard: dict[str, float] = {}  # by child frame, in time.monotonic()
         self._in_step_ns = 0  # the stamp of the last image that was on TF's clock
+        self._own = OwnTf(node, self.tree, self._take, self.static_callback, node.input_qos(_QUEUE))
         super().__init__(None, node, qos=node.input_qos(_QUEUE))
 
     def __del__(self) -> None:
         """The subscriptions go with the node."""
 
     def callback(self, data: Any) -> None:
+        self._own.take_global(data)
+
+    def _take(self, data: Any) -> None:
         for item in data.transforms:
             child, stamp = item.child_frame_id.lstrip("/"), stamp_ns(item)
             if stamp < (self.tree.newest_ns(child) or 0) - _REWIND_NS:

@@ -17,12 +17,24 @@ from nopa_ros.cli.served_map import ServedMap
 from nopa_ros.simulation.room import Room
 
 
+def applied(events):
+    last = {event.object.id: event for event in events}
+    return {key: event.object.label for key, event in last.items() if event.kind != event.REMOVED}
+
+
+def labels_of(graph):
+    return {item.id: item.label for item in graph.objects}
+
+
 def test_edits_are_published_saved_and_told_as_events(robot, samples):
     before = fuse(samples[:60])
     before.save(robot.folder / "maps/saved.nopa")
     a, b, c, d = list(before.graph().by_id)[:4]
     robot.run("fusion_node", {"run_name": "a", "map.resume": "saved", "map.save_period_s": 0})
-    events = robot.listen(msg.ObjectEvent, "/nopa/events")
+    events = robot.listen(msg.ObjectEvent, "/nopa/events", 1000)
+    found = robot.call(srv.Query, "/nopa/query", room=before.graph().rooms[0].label)
+    assert len(found.objects) > 10  # The very first answer after a resume knows the rooms.
+    robot.until(lambda: applied(events) == labels_of(before.graph()))
     assert robot.call(srv.DeleteObjects, "/nopa/delete_objects", ids=[a]).success
     assert robot.call(srv.RenameObject, "/nopa/rename_object", id=b, label="heirloom").success
     assert robot.call(srv.MergeObjects, "/nopa/merge_objects", ids=[c, d]).success
@@ -30,10 +42,23 @@ def test_edits_are_published_saved_and_told_as_events(robot, samples):
     assert not refusal.success and "no object 1000000" in refusal.message
     saved = Mapper.load(robot.folder / "maps/a.nopa").graph()
     assert saved.by_id.keys() == before.graph().by_id.keys() - {a, d} and saved.by_id[b].label == "heirloom"
-    robot.until(lambda: events and robot.graphs and summary(robot.graphs[-1]) == summary(saved))
-    assert [(event.kind, event.object.id) for event in events] == [(msg.ObjectEvent.REMOVED, a)]
+    robot.until(lambda: robot.graphs and summary(robot.graphs[-1]) == summary(saved))
+    robot.until(lambda: applied(events) == labels_of(saved))
+    assert {(e.kind, e.object.id, e.reason, e.surviving_id) for e in events if e.kind != e.PRESENT} >= {
+        ("removed", a, "gone", -1),
+        ("renamed", b, "", -1),
+        ("removed", d, "merged", c),
+    }
     assert robot.call(srv.DeleteObjects, "/nopa/delete_objects", ids=[a], restore=True).success
     robot.until(lambda: (events[-1].kind, events[-1].object.id) == (msg.ObjectEvent.ADDED, a))
+
+    late = robot.listen(msg.ObjectEvent, "/nopa/events", 1000)
+    robot.until(lambda: applied(late) == applied(events))
+    assert robot.call(Trigger, "/nopa/reset").success
+    robot.until(lambda: applied(late) == applied(events) == {})
+    assert robot.call(srv.LoadMap, "/nopa/load_map", name="saved").success
+    assert robot.call(srv.Query, "/nopa/query", room=before.graph().rooms[0].label).objects
+    robot.until(lambda: applied(late) == applied(events) == labels_of(before.graph()))
 
 
 def test_the_page_and_the_command_edit_a_map_that_the_node_goes_on_with(robot, samples, capsys):
@@ -60,7 +85,7 @@ def test_a_resumed_map_moves_to_the_new_origin_and_tells_what_was_moved(robot):
     before.save(robot.folder / "maps/saved.nopa")
     room.move(room.find("bin"), (1.3, 1.2, 0))
     robot.run("fusion_node", {"map.resume": "saved"})
-    events = robot.listen(msg.ObjectEvent, "/nopa/events")
+    events = robot.listen(msg.ObjectEvent, "/nopa/events", 1000)
     Feeder(robot).play(moved(lap(room, 1), world))
     (old,), (new,) = labelled(before.graph(), "table"), labelled(robot.graph(180), "table")
     centre = new.pose.position
@@ -72,6 +97,7 @@ def test_a_resumed_map_moves_to_the_new_origin_and_tells_what_was_moved(robot):
     origin = world @ (*labelled(before.graph(), "bin")[0].box.center, 1)
     assert (move.origin.x, move.origin.y) == pytest.approx(origin[:2], abs=0.15)
     assert np.hypot(move.origin.x - move.object.centroid.x, move.origin.y - move.object.centroid.y) > 1
+    robot.until(lambda: applied(events) == labels_of(robot.graphs[-1]))
 
 
 def test_a_map_of_another_place_is_left_whole(robot, samples):

@@ -136,6 +136,27 @@ def test_nothing_is_made_until_something_listens_and_an_unchanged_grid_is_not_se
     assert (len(asked), len(grids)) == (2, 1)
 
 
+def test_a_listener_that_reads_once_never_gets_an_old_plan(robot):
+    graphs, node = [HOME], NopaNode("outputs", config=load_config())
+    (feed,) = (feed for feed in standard_outputs(node) if feed.publisher.topic_name.endswith(FREE_SPACE))
+    node.every(0.05, lambda: feed.tick(lambda: (graphs[-1], Header(frame_id="map"))))
+    robot.executor.add_node(node)
+
+    def read_once():
+        grids = []
+        subscription = robot.node.create_subscription(OccupancyGrid, "/nopa/free_space", grids.append, LATCHED)
+        first = robot.until(grids.copy)[0]
+        robot.node.destroy_subscription(subscription)
+        robot.until(lambda: not feed.publisher.get_subscription_count())
+        return cells_of(first)
+
+    assert np.array_equal(read_once(), floor().cells) and np.array_equal(read_once(), floor().cells)
+    graphs.append(replace(HOME, floors=[changed := floor()]))
+    changed.cells[20:30, 70:80], feed.is_stale = 100, True
+    robot.spin(0.2)
+    assert np.array_equal(read_once(), changed.cells)
+
+
 def test_detections_3d(robot):
     vision = pytest.importorskip("vision_msgs.msg")
     cup = HOME.by_id[2]
