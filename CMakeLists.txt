@@ -1,12 +1,12 @@
 cmake_minimum_required(VERSION 3.16)
 project(nopa_ros)
 
-set(message_packages builtin_interfaces geometry_msgs sensor_msgs std_msgs)
+set(message_packages action_msgs builtin_interfaces geometry_msgs sensor_msgs std_msgs)
 foreach(package ament_cmake ament_cmake_python rosidl_default_generators ${message_packages})
   find_package(${package} REQUIRED)
 endforeach()
 
-file(GLOB interfaces RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS msg/*.msg srv/*.srv)
+file(GLOB interfaces RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS action/*.action msg/*.msg srv/*.srv)
 rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces} DEPENDENCIES ${message_packages})
 # Some builds of rosidl export NumPy's include folder, which CMake refuses if it is in a .venv inside this checkout.
 set_property(TARGET ${PROJECT_NAME}__rosidl_generator_py PROPERTY INTERFACE_INCLUDE_DIRECTORIES "")

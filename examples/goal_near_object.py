@@ -3,6 +3,7 @@
 
 Finds it by its name or description, asks where to stand, and sends that pose to Nav2's NavigateToPose.
 Where Nav2 is not running, the pose goes to whatever listens on goal_pose.
+With --search, the robot also goes and looks for it, wherever the find action says, until its camera has seen it.
 """
 
 import argparse
@@ -14,6 +15,7 @@ from typing import Any
 import rclpy
 from action_msgs.msg import GoalStatus
 from geometry_msgs.msg import PoseStamped
+from nopa_ros.action import Find
 from nopa_ros.srv import Goal, Query
 from rclpy.action import ActionClient
 from rclpy.node import Node
@@ -28,6 +30,8 @@ class Errand(Node):
         super().__init__("goal_near_object")
         self.args = args
         self.queries, self.goals = self.create_client(Query, "nopa/query"), self.create_client(Goal, "nopa/goal")
+        self.nav2: Any = None
+        self.running: list[Any] = []  # The goals that Ctrl-C must cancel.
 
     def wait(self, future: Any) -> Any:
         while not future.done():
@@ -48,7 +52,7 @@ class Errand(Node):
                 answer = self.call(self.queries, Query.Request(text=what, room=room))
             why_not = answer.message
             for item in answer.objects:
-                goal = self.call(self.goals, Goal.Request(id=item.id, radius=self.args.radius))
+                goal = self.call(self.goals, Goal.Request(id=item.id, radius=self.args.radius, reach=self.args.reach))
                 if goal.success:
                     print(f"Going to {item.label} #{item.id}.", flush=True)
                     return goal.pose
@@ -57,28 +61,51 @@ class Errand(Node):
                 sys.exit(f"No goal: {why_not}")
             time.sleep(1)
 
-    def navigate(self, pose: PoseStamped) -> bool:
-        """False if there is no Nav2."""
+    def search_pose(self) -> PoseStamped:
+        """Each pose of the feedback goes to Nav2, where it takes the place of the one before."""
+        finder, news, step = ActionClient(self, Find, "nopa/find"), list[Any](), 0
+        if not finder.wait_for_server(STARTUP_S):
+            sys.exit("The action nopa/find is not there; start nopa.launch.py.")
+        request = Find.Goal(text=self.args.what, radius=self.args.radius, reach=self.args.reach, must_see=True)
+        self.running.append(self.wait(finder.send_goal_async(request, lambda message: news.append(message.feedback))))
+        ending = self.running[-1].get_result_async()
+        while not ending.done():
+            rclpy.spin_once(self, timeout_sec=0.1)
+            if news and (latest := news.pop()).reason != latest.WAITING and latest.step > step:
+                print(f"Looking at {latest.message}.", flush=True)
+                step = latest.step
+                self.start_driving(latest.pose)  # If Nav2 cannot get there, the search soon gives another pose.
+        if not (result := ending.result().result).success:
+            sys.exit(f"No goal: {result.message}")
+        print(f"Going to {result.object.label} #{result.object.id}.", flush=True)
+        return result.pose
+
+    def has_nav2(self) -> bool:
         if not find_spec("nav2_msgs"):
             return False
         from nav2_msgs.action import NavigateToPose
 
-        nav2 = ActionClient(self, NavigateToPose, "navigate_to_pose")
-        if not nav2.wait_for_server(DISCOVERY_S):
-            return False
-        handle = self.wait(nav2.send_goal_async(NavigateToPose.Goal(pose=pose)))
-        if not handle.accepted:
+        self.nav2, self.drive_to = ActionClient(self, NavigateToPose, "navigate_to_pose"), NavigateToPose.Goal
+        return bool(self.nav2.wait_for_server(DISCOVERY_S))
+
+    def start_driving(self, pose: PoseStamped) -> Any:
+        if (handle := self.wait(self.nav2.send_goal_async(self.drive_to(pose=pose)))).accepted:
+            self.running.append(handle)
+        return handle
+
+    def navigate(self, pose: PoseStamped) -> None:
+        if not (handle := self.start_driving(pose)).accepted:
             sys.exit("Nav2 refused the goal.")
-        try:
-            print("Nav2 is on its way; Ctrl-C stops it.", flush=True)
-            status = self.wait(handle.get_result_async()).status
-        except KeyboardInterrupt:
-            rclpy.spin_until_future_complete(self, handle.cancel_goal_async(), timeout_sec=DISCOVERY_S)
-            sys.exit("Nav2 was told to stop.")
-        if status != GoalStatus.STATUS_SUCCEEDED:
+        print("Nav2 is on its way; Ctrl-C stops it.", flush=True)
+        if self.wait(handle.get_result_async()).status != GoalStatus.STATUS_SUCCEEDED:
             sys.exit("Nav2 did not reach the goal.")
+        self.running.clear()
         print("Arrived.")
-        return True
+
+    def stop(self) -> None:
+        """The search, if there is one, and the last drive."""
+        for handle in self.running[:1] + self.running[1:][-1:]:
+            rclpy.spin_until_future_complete(self, handle.cancel_goal_async(), timeout_sec=DISCOVERY_S)
 
     def publish(self, pose: PoseStamped) -> None:
         publisher, deadline = self.create_publisher(PoseStamped, "goal_pose", 1), time.monotonic() + STARTUP_S
@@ -95,13 +122,23 @@ def main() -> None:
     parser.add_argument("what", help="a label or a description")
     parser.add_argument("--room", default="", help="a room's name or id")
     parser.add_argument("--radius", type=float, default=0.3, metavar="M", help="of the robot")
+    parser.add_argument("--reach", type=float, default=0.0, metavar="M", help="the farthest from it to stand")
+    parser.add_argument("--search", action="store_true", help="drive about until the camera sees it")
     parser.add_argument("--wait", type=float, default=120, metavar="S", help="for the object to be mapped")
     args = parser.parse_args(remove_ros_args()[1:])
+    if args.search and args.room:
+        parser.error('with --search, name the room in the description, as in "mug in the kitchen"')
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)  # ROS must outlive Ctrl-C, to cancel the goal.
     errand = Errand(args)
-    pose = errand.find_pose()
-    if not errand.navigate(pose):
-        errand.publish(pose)
+    try:
+        if args.search and not errand.has_nav2():
+            sys.exit("--search needs Nav2's navigate_to_pose, which is not there.")
+        pose = errand.search_pose() if args.search else errand.find_pose()
+        (errand.navigate if args.search or errand.has_nav2() else errand.publish)(pose)
+    except KeyboardInterrupt:
+        sys.exit("Stopped.")
+    finally:
+        errand.stop()
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from nopa_ros.floor.surveyor import Job, Surveyor
 from nopa_ros.fusion.methods.choice import make_method
 from nopa_ros.fusion.moved import recognise_moved
 from nopa_ros.fusion.view_fit import fit_to_views
+from nopa_ros.graph.glimpses import Glimpses, glimpsed_slots
 from nopa_ros.graph.snapshot import believed_slots
 from nopa_ros.map.edits import Edit, change_for_edit
 from nopa_ros.map.scene_map import SceneMap
@@ -43,7 +45,7 @@ class MapBuilder:
         self._method = make_method(config, self.map)
         self.device = self._method.device
         self._surveyor, self._wanted_looks = Surveyor(self.map), WantedLooks(self.map)
-        self._warm = False
+        self._glimpses, self._warm = Glimpses(self.map), False
 
     def configure(self, config: Config) -> None:
         """Change thresholds on the way."""
@@ -86,16 +88,23 @@ class MapBuilder:
         self.map.apply(change_for_edit(self.map, edit, believed_slots(self.map, self.config.fusion)))
 
     def wanted_looks(
-        self, limit: int | None = None, final: bool = False, patience: int = _PATIENCE
+        self, limit: int | None = None, final: bool = False, patience: int = _PATIENCE, urgent: Sequence[int] = ()
     ) -> list[LookRequest]:
         """The views that deserve a second look, most urgent first. A request repeats until it is answered.
 
         A view waits `patience` keyframes for a better one, unless the recording has ended and this call is `final`.
+        The views of the `urgent` ids come first, in that order, and then no view waits for more than one keyframe.
         """
-        last_keyframe = self.map.keyframes.count - (0 if final else patience)
+        last_keyframe = self.map.keyframes.count - (0 if final else min(patience, 1) if urgent else patience)
         fusion = self.config.fusion
         slots, min_score = believed_slots(self.map, fusion), fusion.min_object_score if fusion.existence else 0.0
-        return self._wanted_looks.requests(slots, last_keyframe, min_score, limit)
+        if urgent:  # Even a glimpse may be what is searched for.
+            ids, glimpsed = self.map.objects.rows["id"], glimpsed_slots(self.map, fusion)
+            slots = np.concatenate([slots, glimpsed[np.isin(ids[glimpsed], urgent)]])
+            slots = slots[ids[slots].argsort()]
+        requests = self._wanted_looks.requests(slots, last_keyframe, min_score, None if urgent else limit)
+        ranks = {key: rank for rank, key in enumerate(dict.fromkeys(urgent))}
+        return sorted(requests, key=lambda request: ranks.get(request.object_id, len(ranks)))[:limit]
 
     def add_looks(self, looks: Sequence[Look], embedding_model: str) -> None:
         self.map.apply(change_for_looks(self.map, looks, embedding_model, fit_to_views))
@@ -132,6 +141,10 @@ class MapBuilder:
             job.finish(job.run())
         graph = self.snapshot()
         return self._surveyor.furnish(graph) if self.config.fusion.model == "particles" else graph
+
+    def with_glimpses(self, graph: SceneGraph) -> SceneGraph:
+        """The present graph, with even what has been detected only once, or too seldom, among the unconfirmed."""
+        return replace(graph, unconfirmed=[*graph.unconfirmed, *self._glimpses.take(self.config.fusion)])
 
     def snapshot(self) -> SceneGraph:
         """The graph without floor plans and rooms."""

@@ -47,7 +47,11 @@ def test_a_page_names_only_what_exists(page):
 def test_the_interfaces_are_all_listed():
     for path in (ROOT / "launch").glob("*.py"):
         assert all(f"`{name}`" in INTERFACES for name in {path.name, *launch_arguments(path)}), path
-    assert all(f"(../{path.relative_to(ROOT)})" in INTERFACES for path in (*ROOT.glob("msg/*"), *ROOT.glob("srv/*")))
+    assert all(
+        f"(../{path.relative_to(ROOT)})" in INTERFACES
+        for kind in ("action", "msg", "srv")
+        for path in ROOT.glob(f"{kind}/*")
+    )
     assert all(f"`nopa {name}" in INTERFACES for name in COMMANDS)
     assert all(re.search(rf"[`.]{name}`", INTERFACES) for name in nopa_ros.__all__)
 

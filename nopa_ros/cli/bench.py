@@ -13,6 +13,7 @@ SECTIONS = (
     "growth",
     "memory",
     "floor",
+    "find",
     "questions",
     "start",
     "detector",

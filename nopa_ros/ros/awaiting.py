@@ -1,7 +1,7 @@
 """For a callback that takes a while, during which the node goes on. It needs a reentrant group of its own."""
 
 from collections.abc import Callable
-from concurrent.futures import Executor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from rclpy.clock import Clock, ClockType
@@ -10,6 +10,7 @@ from rclpy.task import Future
 from nopa_ros.core.errors import NopaError
 
 Result = TypeVar("Result")
+MODEL_THREAD = ThreadPoolExecutor(1, "search")  #: for what may load or run a model, which serves one at a time
 
 
 async def in_background(node: Any, pool: Executor, work: Callable[[], Result]) -> Result:

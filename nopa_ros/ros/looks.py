@@ -6,6 +6,7 @@ from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any
 
 from nopa_ros import msg
+from nopa_ros.config import Config
 from nopa_ros.core.look import Look, LookRequest
 from nopa_ros.core.tally import Tally
 from nopa_ros.perception.namers.look_worker import LookWorker
@@ -27,11 +28,11 @@ _NO_NEW_VIEW_S = 3.0
 class LookServer:
     """The detector node's end."""
 
-    def __init__(self, node: NopaNode, second_look: "Looker", drops: Tally) -> None:
+    def __init__(self, node: NopaNode, second_look: "Looker", drops: Tally, config: Callable[[], Config]) -> None:
         self.second_look, self._drops = second_look, drops
         self._errors = SimpleQueue[Exception]()
         self._publisher = node.create_publisher(msg.Looks, LOOKS, HOP)
-        self.worker = LookWorker(second_look, lambda: node.config, self._publish, self._errors.put)
+        self.worker = LookWorker(second_look, config, self._publish, self._errors.put)
         node.create_subscription(msg.LookRequests, REQUESTS, self._receive, 1)
 
     def _receive(self, message: Any) -> None:
@@ -52,8 +53,15 @@ class LookClient:
     """The fusion node's end. It asks only while a detector listens."""
 
     def __init__(
-        self, node: NopaNode, mapper: Callable[[], "Mapper"], on_change: Callable[[], None], drops: Tally
+        self,
+        node: NopaNode,
+        mapper: Callable[[], "Mapper"],
+        on_change: Callable[[], None],
+        drops: Tally,
+        urgent: Callable[[], list[int]],
     ) -> None:
+        """`urgent` gives the ids that open searches wait for."""
+        self._urgent = urgent
         self._node, self._mapper, self._on_change, self._drops = node, mapper, on_change, drops
         self._keyframes, self._last_keyframe_at = -1, time.monotonic()
         self._wanted: list[LookRequest] = []
@@ -69,9 +77,10 @@ class LookClient:
         if not self._publisher.get_subscription_count():
             return
         final = now - self._last_keyframe_at > _NO_NEW_VIEW_S
-        progress = mapper.map.revision if final else self._keyframes // _CHOOSE_EVERY
-        if (state := (mapper.map, mapper.config, final, progress)) != self._wanted_of:
-            self._wanted, self._wanted_of = mapper.wanted_looks(_REQUESTS_AT_ONCE, final), state
+        urgent = self._urgent()
+        progress = mapper.map.revision if final or urgent else self._keyframes // _CHOOSE_EVERY
+        if (state := (mapper.map, mapper.config, final, progress, urgent)) != self._wanted_of:
+            self._wanted, self._wanted_of = mapper.wanted_looks(_REQUESTS_AT_ONCE, final, urgent=urgent), state
         if requests := list(map(messages.look_request_to_message, self._wanted)):
             self._publisher.publish(msg.LookRequests(requests=requests))
 

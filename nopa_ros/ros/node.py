@@ -17,6 +17,7 @@ from nopa_ros.ros.starting import NAMESPACE
 
 IMAGE, FRAME, GRAPH_2D, DONE = "image", "frame", "scene_graph_2d", "frame_done"
 PASSED_OVER, WAKE = "passed_over", "wake"
+WANTED = "wanted"
 GRAPH, CHANGES = "scene_graph", "scene_graph_changes"
 BACKLOG = "backlog"  #: under a sync node's name: how many frames it holds; published only while it is ready for more
 HOP = QoSProfile(depth=8)  #: between the nodes: room for a frame from each of several cameras

@@ -14,7 +14,9 @@ CHECK = "import nopa_ros.ros.messages; nopa_ros.msg.Relation2D(); print(nopa_ros
 def source(tmp_path_factory):
     """The package with one message. Each takes seconds to compile, and the build that the tests run on has all."""
     copy = tmp_path_factory.mktemp("source") / "nopa_ros"
-    shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "*.msg", "*.srv", "build", "install", "log"))
+    shutil.copytree(
+        ROOT, copy, ignore=shutil.ignore_patterns(".*", "*.action", "*.msg", "*.srv", "build", "install", "log")
+    )
     shutil.copy(ROOT / "msg/Relation2D.msg", copy / "msg")
     return copy
 

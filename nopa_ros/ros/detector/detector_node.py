@@ -12,13 +12,14 @@ from nopa_ros.config import Config
 from nopa_ros.core.activity import activity
 from nopa_ros.core.errors import FrameError, NopaError
 from nopa_ros.core.graph2d import SceneGraph2D
+from nopa_ros.finding.wanted import while_searching
 from nopa_ros.outputs.annotate import annotate
 from nopa_ros.perception.detector import OpenDetector, Picture, batch_size_of, detect_all, select
 from nopa_ros.perception.loading import load_detector, load_second_look
 from nopa_ros.ros import messages
 from nopa_ros.ros.health import Health
 from nopa_ros.ros.looks import LookServer
-from nopa_ros.ros.node import GRAPH_2D, HOP, IMAGE, NopaNode
+from nopa_ros.ros.node import GRAPH_2D, HOP, IMAGE, LATCHED, WANTED, NopaNode
 from nopa_ros.ros.rest import Rest
 from nopa_ros.sources import playback
 from nopa_ros.sources.assemble import stamp_ns
@@ -37,19 +38,30 @@ class DetectorNode(NopaNode):
         self.get_logger().info(f"ready: {self._detector.description}")
         stall = "no images from the sync node; its diagnostics say why"
         self._health = Health(self, ("images", "graphs"), lambda: stall, self._facts)
-        self._looks = LookServer(self, second_look, self._health.drops) if second_look else None
+        self._wanted, self._in_force = msg.Wanted(), self.config  # The settings, with what open searches add.
+        self._looks = LookServer(self, second_look, self._health.drops, lambda: self._in_force) if second_look else None
         self._rest = Rest(self, self._health)
         self._graphs = self.create_publisher(msg.SceneGraph2D, GRAPH_2D, HOP)
         self._annotated = self.create_publisher(Image, "annotated_image", 1)
         self._images = self.create_subscription(Image, IMAGE, self._receive, HOP)
+        self.create_subscription(msg.Wanted, WANTED, self._take_wanted, LATCHED)
 
     def _facts(self) -> dict[str, object]:
         return {"device": self._detector.description, **(self._looks.facts() if self._looks else {})}
 
+    def _take_wanted(self, wanted: Any) -> None:
+        if wanted != self._wanted:
+            self._wanted = wanted
+            try:
+                self.reconfigured()
+            except Exception as error:  # The detector goes on with the names that it has.
+                self._health.drops.add_error(error)
+
     def reconfigured(self) -> None:
-        vocabulary = self.config.detector.vocabulary
-        if isinstance(self._detector, OpenDetector):
-            self._detector.look_for(vocabulary)
+        config = while_searching(self.config, self._wanted.names) if self._wanted.searching else self.config
+        if isinstance(self._detector, OpenDetector) and config.detector is not self._in_force.detector:
+            self._detector.look_for(config.detector.vocabulary)
+        self._in_force = config
         self._rest.wake_cameras()
 
     def destroy_node(self) -> None:
@@ -95,13 +107,13 @@ class DetectorNode(NopaNode):
                 readable.append(image)
         results: list[SceneGraph2D | FrameError] = []
         with self._skipping_on_error(readable):
-            results = detect_all(self._detector, pictures, self.config.detector)
+            results = detect_all(self._detector, pictures, self._in_force.detector)
         answered = []
         for image, picture, found in zip(readable, pictures, results, strict=False):
             if isinstance(found, FrameError):
                 self._skip(image, found)
                 continue
-            graph = select(found, self.config.detector)
+            graph = select(found, self._in_force.detector)
             self._graphs.publish(messages.graph_2d_to_message(graph, image.header))
             self._health.finished(started)
             answered.append((image.header, picture, found, graph))

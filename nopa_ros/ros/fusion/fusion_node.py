@@ -16,6 +16,7 @@ from nopa_ros.perception.detector import select
 from nopa_ros.ros import messages
 from nopa_ros.ros.fusion.editor import MapEditor
 from nopa_ros.ros.fusion.events import EventOutlet
+from nopa_ros.ros.fusion.finder import Finder
 from nopa_ros.ros.fusion.floor import FloorWorker
 from nopa_ros.ros.fusion.gate import Gate
 from nopa_ros.ros.fusion.keeper import MapKeeper, answer
@@ -55,15 +56,16 @@ class FusionNode(NopaNode):
         torch.set_num_threads(1)  # its operations are too small to share
         self._keeper = MapKeeper(self, self.own["run_name"], self._take_new_map)
         self._gate = Gate(self._keeper, self.config)
-        self._outlet = GraphOutlet(self, self._keeper.graph)
+        self._outlet = GraphOutlet(self, self._keeper.graph, self._keeper.graph_with_glimpses)
         MapEditor(self, self._keeper, self._outlet.changed)
         EventOutlet(self, self._keeper)
-        self._locator = Locator(self, self._keeper.graph)
+        self._locator = Locator(self, self._keeper.graph_with_glimpses)
         self._nav_map = NavMap(self, lambda: self._keeper.mapper)
         self._health = Health(self, ("frames", "graphs", "fused"), self._stall, self._facts)
         FloorWorker(self, self._keeper, self._health, self._floor_changed)
-        LookClient(self, lambda: self._keeper.mapper, self._changed, self._health.drops)
         self._rest = Rest(self, self._health, self._pass_over)
+        finder = Finder(self, self._keeper, self._rest.wake_cameras)
+        LookClient(self, lambda: self._keeper.mapper, self._changed, self._health.drops, finder.urgent_ids)
         self._frames: dict[tuple[str, int, int], Any] = {}
         self._graphs: dict[tuple[str, int, int], Any] = {}
         self._last: dict[str, tuple[int, int]] = {}  # by camera: the index and stamp of its last frame

@@ -79,6 +79,10 @@ class MapKeeper:
         self._ids.note(self.mapper.map)
         return self.mapper.graph(update_floor=False)
 
+    def graph_with_glimpses(self) -> SceneGraph:
+        """For a search, and for a question about one id, which may have fallen into doubt."""
+        return self.mapper.with_glimpses(self.graph())
+
     @property
     def is_clashing(self) -> bool:
         return bool(self.mapper.visit and self.mapper.visit.is_clashing)

@@ -19,7 +19,10 @@ _PERIOD_S = 0.05
 
 
 class GraphOutlet:
-    def __init__(self, node: NopaNode, snapshot: Callable[[], SceneGraph]) -> None:
+    def __init__(
+        self, node: NopaNode, snapshot: Callable[[], SceneGraph], fuller: Callable[[], SceneGraph] | None = None
+    ) -> None:
+        """`fuller` gives the graph in which an id is looked up that the snapshot lacks."""
         self._node, self._snapshot = node, snapshot
         self._whole_pacer, self._changes_pacer = Pacer(GRAPH_SHARE), Pacer(CHANGES_SHARE)
         self._graph: SceneGraph | None = None
@@ -29,7 +32,7 @@ class GraphOutlet:
         self._wholes = node.create_publisher(msg.SceneGraph, GRAPH, LATCHED)
         self._changes = node.create_publisher(msg.SceneGraphChanges, CHANGES, KEPT_CHANGES)
         self._feeds = [Markers(node), Particles(node), *standard_outputs(node)]
-        Questions(node, self._current, self._messages.of_object)
+        Questions(node, self._current, self._messages.of_object, fuller or snapshot)
         node.every(_PERIOD_S, self._tick)
 
     def _tick(self) -> None:

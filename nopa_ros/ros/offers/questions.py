@@ -15,7 +15,7 @@ from nopa_ros.questions.search import ask
 from nopa_ros.questions.text import describe
 from nopa_ros.questions.ways import DEFAULT_RADIUS_M
 from nopa_ros.ros import messages
-from nopa_ros.ros.awaiting import explained, in_background
+from nopa_ros.ros.awaiting import MODEL_THREAD, explained, in_background
 from nopa_ros.ros.feed import Current
 from nopa_ros.ros.node import NopaNode
 from nopa_ros.sources.images import color_from_message
@@ -50,11 +50,14 @@ def _goal(graph: SceneGraph, _: Any, request: Any) -> dict[str, Any]:
 
 
 class Questions:
-    def __init__(self, node: NopaNode, current: Current, convert: Callable[[SceneObject], Any]) -> None:
-        """`convert` gives an object's message."""
+    def __init__(
+        self, node: NopaNode, current: Current, convert: Callable[[SceneObject], Any], fuller: Callable[[], SceneGraph]
+    ) -> None:
+        """`convert` gives an object's message, and `fuller` the graph for an id that the current one lacks."""
+        self._fuller = fuller
         self._node, self._current, self._convert = node, current, convert
         # A search by description may have to load a model, which no other question waits for.
-        self._searcher, self._worker = ThreadPoolExecutor(1, "search"), ThreadPoolExecutor(1, "questions")
+        self._searcher, self._worker = MODEL_THREAD, ThreadPoolExecutor(1, "questions")
         services: list[tuple[Any, str, _Work]] = [
             (srv.Query, "query", self._query),
             (srv.Describe, "describe", _describe),
@@ -70,6 +73,8 @@ class Questions:
             graph, head = self._current()
             is_search = isinstance(request, srv.Query.Request) and (request.text or request.image.data)
             pool = self._searcher if is_search else self._worker
+            if getattr(request, "use_id", hasattr(request, "id")) and graph.lookup(request.id) is None:
+                graph = self._fuller()
             try:
                 fields = await in_background(self._node, pool, partial(work, graph, head, request))
             except Exception as error:

@@ -2,7 +2,7 @@
 
 import json
 
-from live import Feeder, summary
+from live import Feeder, set_parameter, summary
 
 import numpy as np
 import pytest
@@ -98,6 +98,18 @@ def test_a_resumed_map_moves_to_the_new_origin_and_tells_what_was_moved(robot):
     assert (move.origin.x, move.origin.y) == pytest.approx(origin[:2], abs=0.15)
     assert np.hypot(move.origin.x - move.object.centroid.x, move.origin.y - move.object.centroid.y) > 1
     robot.until(lambda: applied(events) == labels_of(robot.graphs[-1]))
+
+
+def test_an_id_that_has_fallen_into_doubt_still_answers(robot, samples):
+    robot.run("fusion_node")
+    events = robot.listen(msg.ObjectEvent, "/nopa/events", 1000)
+    Feeder(robot).play(samples[:20])
+    robot.until(lambda: applied(events) == labels_of(robot.graph(20)) != {})
+    item = min(robot.graph(20).objects, key=lambda item: item.sightings)
+    assert set_parameter(robot, "fusion", "fusion.min_sightings", 19).successful
+    robot.until(lambda: ("doubted", item.id) in [(event.reason, event.object.id) for event in events])
+    (answer,) = robot.call(srv.Query, "/nopa/query", use_id=True, id=item.id).objects
+    assert (answer.label, answer.confirmed) == (item.label, False)
 
 
 def test_a_map_of_another_place_is_left_whole(robot, samples):
