@@ -12,6 +12,7 @@ from typing import Any, Literal, get_args
 
 from nopa_ros.core.errors import MAX_LABELS, MAX_SETTINGS_BYTES, NopaError
 from nopa_ros.core.files import content_lines, read_text
+from nopa_ros.core.name_table import table_lines
 
 Place = Literal["floor", "wall", "ceiling", "anywhere"]
 Frequency = Literal["seldom", "sometimes", "often"]
@@ -22,7 +23,8 @@ DEFAULT = "default"
 MAX_NAME_LENGTH = 100
 _FLAGS = ("alone", "thin", "flat", "akin", "background")
 _FIELDS = ("also", "kind", "part of", "height", "length", "width", "place", "frequency", *_FLAGS)
-_FILE_SUFFIXES = (".txt", ".csv", ".names")
+_TABLE_SUFFIXES = (".csv", ".tsv")
+_FILE_SUFFIXES = (".txt", ".names", *_TABLE_SUFFIXES)
 #: The endings of plurals, each with the ending of its singular.
 _PLURALS = [("s", ""), ("ies", "y"), ("ves", "f"), ("ves", "fe")]
 _PLURALS += [(f"{ending}es", ending) for ending in ("s", "x", "z", "ch", "sh", "o")]
@@ -193,8 +195,12 @@ def _line_terms(line: str, known: Vocabulary) -> Iterator[Term]:
 
 def _file_lines(path: Path, known: Vocabulary) -> list[tuple[str, list[Term]]]:
     """Each line that holds names, with its terms."""
-    lines = []
-    for number, line in content_lines(read_text(path, MAX_SETTINGS_BYTES)):
+    lines, text = [], read_text(path, MAX_SETTINGS_BYTES)
+    try:
+        numbered = table_lines(text, _FIELDS) if path.suffix.casefold() in _TABLE_SUFFIXES else content_lines(text)
+    except ValueError as error:
+        raise NopaError(f"{path}, {error}") from error
+    for number, line in numbered:
         bare = re.split(r"\s(?:#|//)", re.sub(r"^([-*•]|\d+[.):])\s+", "", line))[0]
         try:
             lines.append((bare, list(_line_terms(bare, known))))

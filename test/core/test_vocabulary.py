@@ -134,3 +134,47 @@ def test_a_missing_or_empty_file_is_no_name(tmp_path):
         load_vocabulary("no-such-names.txt")
     with pytest.raises(NopaError, match="holds no names"):
         from_file(tmp_path, "# nothing\n")
+
+
+TABLES = [
+    "forklift\npallet\n",
+    "forklift,pallet",
+    "Name\r\nforklift\r\npallet\r\n",
+    "\ufeffsep=;\nID;Class name;Notes\n1;forklift;big, yellow\n2;pallet;\n",
+    '"sep=,"\nforklift\npallet',
+    'Things in the hall,,\n,,\ncategory,label,count\nvehicle,forklift,"1,200"\nload,"pallet",3\n,,\n',
+    "#\tnames\n1\tforklift\n2\tpallet\n",
+    "0,forklift,0.5\n1,pallet,0.25\n",
+    "# From the stores, 2026\nforklift,,\npallet,,\n",
+    "forklift | also: truck, stacker\npallet\n",
+]
+
+
+@pytest.mark.parametrize("text", TABLES)
+def test_a_table_gives_only_its_column_of_names(tmp_path, text):
+    (path := tmp_path / "names.CSV").write_bytes(text.encode())
+    vocabulary = load_vocabulary([str(path)])
+    assert names(vocabulary) == ["forklift", "pallet"] == names(load_vocabulary(vocabulary.lines))
+
+
+def test_a_table_may_hold_fields_and_a_thing_called_label(tmp_path):
+    (path := tmp_path / "names.csv").write_text('name,Also,part_of,height\ntote,"tub, klt",rack,0.1-0.4\nlabel,,,\n')
+    vocabulary = load_vocabulary([str(path)])
+    assert vocabulary.terms[0] == Term("tote", "tote", ("tub", "klt"), ("rack",), (0.1, 0.4))
+    assert names(vocabulary) == ["tote", "label"]
+    path.write_text("tote\nlabel\npallet\n")
+    assert names(load_vocabulary([str(path)])) == ["tote", "label", "pallet"]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("forklift,a vehicle\npallet,of wood\n", "line 1: it has several columns; write `name`"),
+        ("sep=,\nname,notes\nbox, large,heavy\n", "line 3: it has more cells"),
+        ("id,name,notes\n", "holds no names"),
+    ],
+)
+def test_a_table_that_is_in_doubt_is_refused(tmp_path, text, words):
+    (path := tmp_path / "names.csv").write_text(text)
+    with pytest.raises(NopaError, match=words):
+        load_vocabulary([str(path)])
