@@ -90,6 +90,20 @@ def test_poses_without_stamps_are_recognised_when_some_are_dropped_missed_or_opt
     assert stamped.stamps_ns.tolist() == [100, 101, 102, 104, 105, UNKNOWN, 107, 108]
 
 
+@pytest.mark.parametrize("bend", [0, 5], ids=["straight", "winding"])
+@pytest.mark.parametrize(("before", "after"), [(0, 1), (1, 2), (3, 7), (2, 2), (2, 0)])
+def test_landmarks_at_the_head_of_a_path_shift_no_stamp(bend, before, after):
+    nodes = np.array([planar(0.3 * i, 0, bend * i * (i % 3)) for i in range(13)])
+    tags, stamped = np.array([planar(i, 2, 90) for i in range(7)]), None
+    for count in range(1, 13):
+        poses = np.concatenate([tags[: before * (count > 4)][::-1], nodes[:count]])
+        stamped = with_stamps(Stamped(np.full(len(poses), 99 + count), poses), 0, stamped)
+    optimised = np.array([planar(-0.02 * i, 0, i / 20) @ node for i, node in enumerate(nodes)])
+    poses = np.concatenate([planar(0.1) @ tags[:after][::-1], optimised])
+    stamped = with_stamps(Stamped(np.full(len(poses), 112), poses), 0, stamped)
+    assert stamped.stamps_ns.tolist() == [UNKNOWN] * after + list(range(100, 113))
+
+
 def test_a_slow_correction_steps_and_is_not_smeared():
     tree = TransformTree()
     for tick in range(31):
