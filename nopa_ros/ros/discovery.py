@@ -33,6 +33,16 @@ def in_robot_namespace(node: Any, name: str) -> str:
     return name if name.startswith("/") else f"{node.get_namespace().rpartition('/')[0]}/{name}"
 
 
+def robots_camera(node: Any, config: Config, types: dict[str, str]) -> CameraTopics:
+    """The camera among these topics that the settings name, or else the one under the robot's namespace."""
+    robot = node.get_namespace().rpartition("/")[0]
+    names = {name: value for name in _TOPIC_SETTINGS if (value := getattr(config.camera, name))}
+    names = {name: in_robot_namespace(node, value) for name, value in names.items()}
+    if not names and any(topic.startswith(f"{robot}/") for topic in types):
+        names["namespace"] = robot
+    return choose_topics(types, config.camera.model_copy(update=names))
+
+
 def discover(node: Any, config: Config) -> tuple[CameraTopics, list[Wire]]:
     """Raises NopaError, with the candidates, if there is not exactly one camera."""
     types = {
@@ -40,12 +50,7 @@ def discover(node: Any, config: Config) -> tuple[CameraTopics, list[Wire]]:
         for topic, kinds in node.get_topic_names_and_types()
         if kinds[0] in (IMAGE, COMPRESSED, INFO) and "/nopa/" not in topic and node.count_publishers(topic)
     }
-    robot = node.get_namespace().rpartition("/")[0]
-    names = {name: value for name in _TOPIC_SETTINGS if (value := getattr(config.camera, name))}
-    names = {name: in_robot_namespace(node, value) for name, value in names.items()}
-    if not names and any(topic.startswith(f"{robot}/") for topic in types):
-        names["namespace"] = robot
-    topics = choose_topics(types, config.camera.model_copy(update=names))
+    topics = robots_camera(node, config, types)
     wanted = topics.color_info, topics.depth_info, topics.color, topics.depth
     return topics, [_wire(node, config, topic, types[topic]) for topic in wanted if topic]
 

@@ -4,6 +4,7 @@ import math
 import subprocess
 import tempfile
 import time
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,10 +15,12 @@ from std_msgs.msg import Bool, UInt32
 
 from nopa_ros.core.errors import NopaError
 from nopa_ros.core.tally import Tally
+from nopa_ros.ros.discovery import robots_camera
 from nopa_ros.ros.health import FINISHED
 from nopa_ros.ros.node import BACKLOG, LATCHED, NopaNode
 from nopa_ros.ros.process import DIE_WITH_PARENT
 from nopa_ros.sources.bags.reader import TF, BagReader, bag_files
+from nopa_ros.sources.bags.robots import own_tf_topics
 from nopa_ros.sources.playback import parse_rate
 from nopa_ros.sources.topics import COMPRESSED, IMAGE, INFO
 
@@ -28,18 +31,24 @@ _ANSWER_S = 2.0
 _NAME = "rosbag2_player"
 
 
-def _topics(path: Path) -> dict[str, str]:
-    """What to play, with the message types: all but a recorded clock and an earlier run of these nodes."""
+def _topics(path: Path, node: NopaNode) -> dict[str, str]:
+    """What to play, with the message types: all but a clock, an earlier run of these nodes and other robots' TF."""
     if not path.exists():
         raise NopaError(f"there is no bag at {path}")
     bag = BagReader(path, Tally())
     if not bag_files(path) or bag.ros1:
         raise NopaError(f"{path} is not a ROS 2 bag; play it with `ros2 launch nopa_ros demo.launch.py input:={path}`")
-    list(bag.records(lambda *_: False))  # This fills in the topics.
+    types, camera = bag.list_topics(), node.get_namespace()
+    with suppress(NopaError):  # The sync nodes say what is wrong with the cameras.
+        camera = robots_camera(node, node.config, types).color
+    own_tf = own_tf_topics(bag, camera, Tally())
     return {
         topic: kind
-        for topic, kind in bag.topics.items()
-        if topic != "/clock" and "/nopa/" not in topic and not topic.endswith("/_service_event")
+        for topic, kind in types.items()
+        if (kind != TF or topic in own_tf)
+        and topic != "/clock"
+        and "/nopa/" not in topic
+        and not topic.endswith("/_service_event")
     }
 
 
@@ -62,7 +71,7 @@ class PlayerNode(NopaNode):
     def __init__(self) -> None:
         super().__init__("player", {"bag": "", "rate": "1", "sync_nodes": "sync"})
         self._bag, rate = Path(self.own["bag"]).expanduser().absolute(), parse_rate(self.own["rate"])
-        topics = _topics(self._bag)
+        topics = _topics(self._bag, self)
         self._backlogs = dict.fromkeys(self.own["sync_nodes"].split(","), (-math.inf, 0))  # when heard, and frames
         for name in self._backlogs:
             self.create_subscription(UInt32, f"{name}/{BACKLOG}", partial(self._note_backlog, name), 1)

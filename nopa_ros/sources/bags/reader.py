@@ -3,7 +3,7 @@
 import os
 import re
 import tempfile
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -94,6 +94,11 @@ class BagReader:
     def topics(self) -> dict[str, str]:
         """Topic to message type, once `records` has been through the bag."""
         return {topic: kind for counts in self._counts.values() for topic, kind in counts}
+
+    def list_topics(self) -> dict[str, str]:
+        """Go through the bag for its `topics`."""
+        deque(self.records(lambda *_: False))
+        return self.topics
 
     def count(self, topic: str) -> int:
         return sum(count for counts in self._counts.values() for (name, _), count in counts.items() if name == topic)

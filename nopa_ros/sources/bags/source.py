@@ -14,6 +14,7 @@ from nopa_ros.core.floor_plan import FloorPlan
 from nopa_ros.core.frame import Frame
 from nopa_ros.sources.assemble import FrameAssembler, stamp_ns, transform_parts
 from nopa_ros.sources.bags.reader import TF, BagReader
+from nopa_ros.sources.bags.robots import own_tf_topics
 from nopa_ros.sources.base import FrameLoader, Source
 from nopa_ros.sources.occupancy import OCCUPANCY_GRID, plan_from_message
 from nopa_ros.sources.pairing import pair_by_stamp
@@ -30,7 +31,9 @@ class BagSource(Source):
         super().__init__()
         self.bag, self._config, self._tree = BagReader(path, self.notes), config, TransformTree()
         self._first_infos: dict[str, Any] = {}
-        for record in self.bag.records(lambda _, kind: kind in (TF, INFO)):
+        self.topics = choose_topics(self.bag.list_topics(), config.camera)
+        tf_topics = own_tf_topics(self.bag, self.topics.color, self.notes)
+        for record in self.bag.records(lambda topic, kind: topic in tf_topics or kind == INFO):
             topic, kind, _ = record
             with suppress(FrameError):
                 if kind == TF:
@@ -41,7 +44,6 @@ class BagSource(Source):
                         )
                 elif topic not in self._first_infos:
                     self._first_infos[topic] = self.bag.deserialize(record)
-        self.topics = choose_topics(self.bag.topics, config.camera)
         self.length, self.dataset = self.bag.count(self.topics.color), self.bag.dataset
         self._assembler = FrameAssembler(config, self.topics, self._tree, self.notes)
         name = config.slam.path_topic

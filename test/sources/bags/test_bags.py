@@ -1,5 +1,6 @@
 import sqlite3
 from contextlib import closing
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -206,3 +207,24 @@ def test_a_frame_keeps_its_jpeg_only_while_that_shows_its_colour(tmp_path, form,
     (frame,) = open_source(write_bag(tmp_path / "bag", [Rig(color=form)], 1), load_config()).frames()
     assert np.array_equal(color_from_file(frame.jpeg), frame.color) if is_kept else frame.jpeg is None
     assert replace(frame, color=255 - frame.color).jpeg is None
+
+
+@pytest.mark.parametrize(
+    ("camera", "own", "own_static", "other"),
+    [
+        ("/robot0/cam", "/robot0", "/robot0", "/robot1"),
+        ("/robot1/cam", "/robot1", "/robot1", "/robot10"),
+        ("/fleet/b/cam", "/fleet/b", "", "/fleet/a"),
+        ("/robot0/cam", "/robot0", "/robot0", ""),
+        ("/cam", "", "", "/robot1"),
+    ],
+)
+def test_of_two_robots_with_the_same_frames_the_cameras_own_places_it(tmp_path, camera, own, own_static, other):
+    def two_robots(index, messages):
+        theirs, their_mount = deepcopy(messages["/tf"]), deepcopy(messages["/tf_static"])
+        theirs.transforms[0].header.stamp.nanosec += 30_000_000
+        theirs.transforms[0].transform.translation.y = their_mount.transforms[0].transform.translation.z = 2.0
+        ours = {f"{own}/tf": messages.pop("/tf"), f"{own_static}/tf_static": messages.pop("/tf_static")}
+        messages |= {f"{other}/tf": theirs, f"{other}/tf_static": their_mount} | ours
+
+    assert_crate(graph_of(tmp_path, Rig(prefix=camera), frames=8, edit=two_robots))
