@@ -16,6 +16,7 @@ from nopa_ros.core.graph import Vector
 from nopa_ros.core.graph2d import folded
 from nopa_ros.core.pose import check_pose
 from nopa_ros.core.validation import explain
+from nopa_ros.evaluation.arkit_scenes import as_labelled_scene, is_annotation
 
 _Length = Annotated[float, Field(ge=0)]
 _Row = tuple[float, float, float, float]
@@ -104,7 +105,7 @@ def load_scene(path: Path | str) -> LabelledScene:
         record = orjson.loads(read_text(Path(path)))
         if isinstance(record, dict) and record.get("format") == "nopa-scene-graph":
             raise ValueError("it is a scene graph; give the labelled objects first, and the graph second")
-        return LabelledScene.model_validate(record)
+        return LabelledScene.model_validate(as_labelled_scene(record) if is_annotation(record) else record)
     except ValueError as error:
         reason = explain(error) if isinstance(error, ValidationError) else error
         raise NopaError(f"{path} is not a file of labelled objects: {reason}") from error

@@ -8,17 +8,19 @@ from nopa_ros.core.errors import NopaError
 from nopa_ros.sources.bags.reader import bag_files
 from nopa_ros.sources.bags.source import BagSource
 from nopa_ros.sources.base import Source
+from nopa_ros.sources.folders.arkit_scenes import read_arkit_scenes
 from nopa_ros.sources.folders.plain import read_plain
 from nopa_ros.sources.folders.record3d import read_record3d
 from nopa_ros.sources.folders.replica import read_replica
 from nopa_ros.sources.folders.scan import ScanSource, find_sequence
+from nopa_ros.sources.folders.scanner_app import read_scanner_app
 from nopa_ros.sources.folders.seven_scenes import read_seven_scenes
 from nopa_ros.sources.folders.source import Capture, FolderSource
 from nopa_ros.sources.folders.stray import read_stray
 from nopa_ros.sources.folders.tum import TumSource
 
 #: Each gives None for a folder of another layout. The most general comes last.
-_LAYOUTS = (read_record3d, read_stray, read_replica, read_seven_scenes, read_plain)
+_LAYOUTS = (read_record3d, read_stray, read_scanner_app, read_arkit_scenes, read_replica, read_seven_scenes, read_plain)
 _NAMED_PARTS = 10
 
 
@@ -51,6 +53,7 @@ def open_source(path: Path | str, config: Config) -> Source:
     inside = _recordings_inside(path)
     raise NopaError(
         f"{path} is not a ROS bag (.mcap, .db3, .bag or their folder), a folder with color/, depth/ and pose/, or a "
-        "recording of 3RScan, ReplicaSSG, Replica, 7-Scenes, TUM, Stray Scanner or Record3D"
+        "recording of 3RScan, ReplicaSSG, Replica, 7-Scenes, TUM, ARKitScenes, "
+        "Stray Scanner, Record3D or 3D Scanner App"
         + (f"; name one of the recordings in it, such as {', '.join(inside)}" if inside else "")
     )

@@ -89,7 +89,7 @@ def _parse_numbers(text: str) -> np.ndarray:
     return np.array(re.sub(r'(#|//).*|[,;"\[\]]', " ", text).split(), float)
 
 
-def _rigid_pose(numbers: np.ndarray) -> np.ndarray:
+def rigid_pose(numbers: np.ndarray) -> np.ndarray:
     """From the rows of a 4x4 or 3x4 matrix. The result is exactly rigid, as it would be after a trip through TF."""
     if numbers.size not in (12, 16):
         raise FrameError("bad_pose", f"a pose is a 4x4 or 3x4 matrix, not {numbers.size} numbers")
@@ -103,7 +103,7 @@ def _rigid_pose(numbers: np.ndarray) -> np.ndarray:
 
 def read_pose(file: File) -> np.ndarray:
     with reading(file, "bad_pose") as data, blaming(_ONLY_NUMBERS, ValueError, cause="bad_pose"):
-        return _rigid_pose(_parse_numbers(data.decode("utf-8-sig")))
+        return rigid_pose(_parse_numbers(data.decode("utf-8-sig")))
 
 
 def pose_files(folder: Path, stem: str = ANY_NUMBERED) -> dict[float, PoseReader]:
@@ -122,7 +122,7 @@ def pose_table(path: Path) -> list[PoseReader]:
 
     def read(at: int) -> np.ndarray:
         with blaming(f"{path}, line {rows[at][0]}", FrameError):
-            return _rigid_pose(np.concatenate([row for _, row in rows[at : at + step]]))
+            return rigid_pose(np.concatenate([row for _, row in rows[at : at + step]]))
 
     return [partial(read, at) for at in range(0, len(rows), step)]
 

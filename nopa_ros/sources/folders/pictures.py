@@ -1,6 +1,7 @@
 """The colour and depth images of a folder: in files, or as the frames of a video."""
 
 import io
+import os
 import threading
 from collections.abc import Callable
 from functools import partial
@@ -17,6 +18,7 @@ from nopa_ros.sources.images import color_from_file, decode_file, file_shape
 
 DepthReader = Callable[[], np.ndarray]  #: gives the depth in the folder's own unit
 _COLOR_SUFFIX, _DEPTH_SUFFIX = r"\.(?:jpe?g|png|ppm|bmp|webp|tiff?)", r"\.(?:png|pgm|tiff?|npy)"
+_FFMPEG_OPTIONS = "OPENCV_FFMPEG_CAPTURE_OPTIONS"
 
 
 class ColorImage(NamedTuple):
@@ -59,8 +61,17 @@ def without_doubtful(depth: np.ndarray, confidence: np.ndarray) -> np.ndarray:
     return np.where(confidence > 0, depth, 0).astype(depth.dtype)
 
 
+def _read_confident(depth: DepthReader, confidence: DepthReader) -> np.ndarray:
+    return without_doubtful(depth(), confidence())
+
+
+def confident_depths(depths: dict[float, DepthReader], grades: dict[float, DepthReader]) -> dict[float, DepthReader]:
+    """Each without its doubtful readings, if it has an image of grades."""
+    return depths | {key: partial(_read_confident, depths[key], grades[key]) for key in depths.keys() & grades.keys()}
+
+
 class Video:
-    """Quick when its frames are read in order."""
+    """Quick when its frames are read in order. They are numbered as they are stored."""
 
     def __init__(self, path: Path) -> None:
         self.path, self._lock = path, threading.Lock()
@@ -71,7 +82,15 @@ class Video:
         check_size(*self.size)
 
     def _rewind(self) -> None:
-        self._capture, self._next_number = cv2.VideoCapture(str(self.path.absolute()), cv2.CAP_FFMPEG), 0
+        # FFmpeg would drop a picture whose time is before zero, as the first of Stray Scanner's is, and so give every
+        # frame its neighbour's. OpenCV takes FFmpeg's options only from the environment.
+        given = os.environ.pop(_FFMPEG_OPTIONS, None)
+        os.environ[_FFMPEG_OPTIONS] = "ignore_editlist;1"
+        try:
+            self._capture, self._next_number = cv2.VideoCapture(str(self.path.absolute()), cv2.CAP_FFMPEG), 0
+        finally:
+            del os.environ[_FFMPEG_OPTIONS]
+            os.environ.update({} if given is None else {_FFMPEG_OPTIONS: given})
         self._capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 0)  # The depth and the intrinsics are not turned either.
 
     def frame(self, number: int) -> ColorImage:

@@ -9,14 +9,14 @@ from nopa_ros.sources.folders.source import Capture, Shot
 
 _COLOR_FOLDERS = ("color", "colour", "rgb", "images", "image")
 _DEPTH_FOLDERS = ("depth", "depths")
-_POSES = ("pose", "poses", "poses.txt", "pose.txt", "traj.txt")
+POSES = ("pose", "poses", "poses.txt", "pose.txt", "traj.txt")
 _SCANNET_LENSES = ("intrinsic/intrinsic_{}.txt", "intrinsic_{}.txt", "intrinsics_{}.txt")
 _LENSES = ("intrinsics.txt", "intrinsic.txt", "camera-intrinsics.txt", "K.txt", "cam_K.txt")
 _SCANNET_SIZES = ((1296, 968), (640, 480))  #: exporters resize the images, and leave the intrinsics as they were
 
 
 def _poses(folder: Path, numbers: list[float]) -> dict[float, PoseReader]:
-    path = first_existing(folder, _POSES)
+    path = first_existing(folder, POSES)
     if not path:
         raise NopaError(f"{folder} has no poses; add pose/ with a 4x4 camera-to-world matrix for each image")
     if path.is_dir():

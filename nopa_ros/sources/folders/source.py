@@ -24,7 +24,7 @@ from nopa_ros.sources.upright import quarter_turns_to_upright, turn_onto, turned
 
 _POSE_SAMPLES = 200  #: poses that are read to find the up direction
 _SAME_VIEW_TOLERANCE = 0.02
-_ARKIT_UP = np.array([0.0, 1.0, 0.0])
+_UP_IN_WORLD = {"arkit": np.array([0.0, 1.0, 0.0]), "level": np.array([0.0, 0.0, 1.0])}
 
 
 @dataclass(frozen=True)
@@ -46,8 +46,9 @@ class Capture:
     depth_lens: Callable[[], Lens] | None = None  #: None where the depth image shows the colour image's view
     depth_lens_has_own_file: bool = False  #: otherwise `camera.intrinsics` replaces it too
     depth_scale: float = 0.0  #: metres a unit; 0 is millimetres for integers and metres for floats
-    #: `given`: the setting `up_axis` describes it. `arkit`: y is up, and the phone was held any way up.
-    world: Literal["given", "arkit"] = "given"
+    #: `given`: the setting `up_axis` describes it. In the others a phone was held any way up, and y is up in
+    #: `arkit`, and z in `level`.
+    world: Literal["given", "arkit", "level"] = "given"
     original_sizes: Sequence[Size] = ()  #: what the lenses may be for, if the images have been resized since
     is_one_stream: bool = False
 
@@ -58,17 +59,19 @@ class FolderSource(Source):
         self._capture, self._config = capture, config.camera
         self.length, self.frame_id = len(capture.shots), config.world_frame or self.frame_id
         self.is_one_stream = capture.is_one_stream
+        self._start_s = next((shot.time_s for shot in capture.shots if shot.time_s is not None), None)
         for part in ("depth", "pose"):
             if not any(getattr(shot, part) for shot in capture.shots):
                 raise NopaError(f"{folder} has no {part} with the number of any of its {self.length} colour images")
         if not config.camera.intrinsics:
-            capture.shots[0].lens()  # A lens that cannot be read is reported before any work.
+            with suppress(FrameError):  # That costs only its frame.
+                capture.shots[0].lens()  # A lens that all frames need is reported before any work.
         self._world_T_stored, self._quarter_turns = np.eye(4), int(config.camera.sideways == "on")
-        if capture.world == "arkit":
-            self._world_T_stored = turn_onto(_ARKIT_UP, level_frame(config.up_axis)[:, 2])
+        if (up := _UP_IN_WORLD.get(capture.world)) is not None:
+            self._world_T_stored = turn_onto(up, level_frame(config.up_axis)[:, 2])
             if config.camera.sideways == "auto":
                 poses = [partial(self._pose, shot) for shot in capture.shots]
-                self._quarter_turns = quarter_turns_to_upright(usual_down(poses, _ARKIT_UP, _POSE_SAMPLES))
+                self._quarter_turns = quarter_turns_to_upright(usual_down(poses, up, _POSE_SAMPLES))
 
     def loaders(self) -> Iterator[FrameLoader]:
         return (partial(self._load, index) for index in range(0, self.length, self._config.every))
@@ -79,7 +82,7 @@ class FolderSource(Source):
         return optical_pose(shot.pose(), self._config)
 
     def _stamp_ns(self, index: int) -> int:
-        time_s, start_s = self._capture.shots[index].time_s, self._capture.shots[0].time_s
+        time_s, start_s = self._capture.shots[index].time_s, self._start_s
         if time_s is None or start_s is None:
             return untimed_stamp_ns(index)
         # To ROS, a stamp of 0 means that there is none.

@@ -4,13 +4,12 @@ import re
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from nopa_ros.core.errors import NopaError
 from nopa_ros.core.files import content_lines, read_text
 from nopa_ros.core.pose import pose_matrix
-from nopa_ros.sources.folders.parsing import Lens, lens_file
-from nopa_ros.sources.folders.pictures import DepthReader, Video, depth_files, without_doubtful
+from nopa_ros.sources.folders.parsing import Lens, first_existing, lens_file
+from nopa_ros.sources.folders.pictures import Video, confident_depths, depth_files
+from nopa_ros.sources.folders.plain import POSES
 from nopa_ros.sources.folders.source import Capture, Shot
 
 _POSE_COLUMNS = ["x", "y", "z", "qx", "qy", "qz", "qw"]
@@ -40,22 +39,17 @@ def _odometry(path: Path) -> list[dict[str, float]]:
     return rows
 
 
-def _confident(depth: DepthReader, confidence: DepthReader) -> np.ndarray:
-    return without_doubtful(depth(), confidence())
-
-
 def read_stray(folder: Path) -> Capture | None:
-    if not ((folder / "odometry.csv").exists() and (folder / "rgb.mp4").exists()):
+    # Without its video, it is still known by the app's other files, unless it has been made into a plain folder.
+    has_parts = first_existing(folder, ("camera_matrix.csv", "depth")) and not first_existing(folder, POSES)
+    if not ((folder / "odometry.csv").exists() and (has_parts or (folder / "rgb.mp4").exists())):
         return None
     video, last_lens = Video(folder / "rgb.mp4"), lens_file(folder / "camera_matrix.csv")
-    depths, confidences = depth_files(folder / "depth"), depth_files(folder / "confidence")
+    depths = confident_depths(depth_files(folder / "depth"), depth_files(folder / "confidence"))
     shots = []
     for position, row in enumerate(_odometry(folder / "odometry.csv")):
         number, pose = int(row.get("frame", position)), [row[name] for name in _POSE_COLUMNS]
-        depth = depths.get(number)
-        if depth and number in confidences:
-            depth = partial(_confident, depth, confidences[number])
         lens = partial(Lens, *(row[name] for name in Lens._fields)) if row.keys() >= set(Lens._fields) else last_lens
         read_pose = partial(pose_matrix, pose[:3], pose[3:])
-        shots.append(Shot(video.frame(number), depth, read_pose, lens, row.get("timestamp")))
+        shots.append(Shot(video.frame(number), depths.get(number), read_pose, lens, row.get("timestamp")))
     return Capture(shots, depth_scale=0.001, world="arkit", original_sizes=[_VIDEO_SIZE], is_one_stream=True)

@@ -22,7 +22,7 @@ from nopa_ros.sources.folders.pictures import read_color, read_depth
 from nopa_ros.sources.images import depth_in_metres
 from nopa_ros.sources.pairing import pair_by_stamp
 from nopa_ros.sources.selection import Undecoded
-from nopa_ros.sources.tf.links import MovingLink, Role
+from nopa_ros.sources.tf.links import Pose, Trajectory
 
 #: fx, fy, cx, cy at 640x480, from the benchmark's page on file formats
 _FREIBURG = {"1": (517.3, 516.5, 318.6, 255.3), "2": (520.9, 521.0, 325.1, 249.7), "3": (535.4, 539.2, 320.1, 247.6)}
@@ -43,25 +43,16 @@ def _table(path: Path, layout: str) -> list[tuple[int, int, str]]:
     return sorted(rows)
 
 
-class _Trajectory(MovingLink):
-    """The poses of a file. As in TF, there are none across a time in which tracking was lost."""
-
-    def __init__(self, path: Path) -> None:
-        super().__init__("camera")
-        self._path, layout = path, "timestamp tx ty tz qx qy qz qw"
-        for stamp_ns, number, rest in _table(path, layout):
-            try:
-                x, y, z, qx, qy, qz, qw = map(float, rest.replace(",", " ").split())
-            except ValueError as error:
-                raise NopaError(f"{path}, line {number}: expected `{layout}`") from error
-            with suppress(FrameError):  # Trackers write NaN or zeros while they are lost.
-                pose_matrix((x, y, z), (qx, qy, qz, qw))
-                self.add("world", stamp_ns, (x, y, z, qx, qy, qz, qw))
-        if not self.stamps:
-            raise NopaError(f"{path} has no valid pose")
-
-    def name(self, stamp_ns: int | None = None) -> str:
-        return self._path.name
+def _poses(path: Path) -> Iterator[tuple[int, Pose]]:
+    layout = "timestamp tx ty tz qx qy qz qw"
+    for stamp_ns, number, rest in _table(path, layout):
+        try:
+            x, y, z, qx, qy, qz, qw = map(float, rest.replace(",", " ").split())
+        except ValueError as error:
+            raise NopaError(f"{path}, line {number}: expected `{layout}`") from error
+        with suppress(FrameError):  # Trackers write NaN or zeros while they are lost.
+            pose_matrix((x, y, z), (qx, qy, qz, qw))
+            yield stamp_ns, (x, y, z, qx, qy, qz, qw)
 
 
 class TumSource(Source):
@@ -69,7 +60,7 @@ class TumSource(Source):
         super().__init__()
         self._folder, self._config = folder, config.camera
         self._colors, self._depths = (_table(folder / name, "timestamp filename") for name in ("rgb.txt", "depth.txt"))
-        self._trajectory = _Trajectory(folder / "groundtruth.txt")
+        self._trajectory = Trajectory("groundtruth.txt", _poses(folder / "groundtruth.txt"))
         self.length, self.frame_id = len(self._colors), config.world_frame or self.frame_id
         sensor = re.search(r"(?:freiburg|fr)([123])", folder.resolve().name + read_text(folder / "rgb.txt")[:200])
         self._assumed = _FREIBURG[sensor[1]] if sensor else _KINECT_DEFAULT
@@ -90,7 +81,7 @@ class TumSource(Source):
             yield partial(self._load, *pair)
 
     def _load(self, index: int, stamp_ns: int, color_name: str, depth_name: str) -> Undecoded:
-        pose = optical_pose(self._trajectory.at(stamp_ns, Role.ODOMETRY), self._config)
+        pose = optical_pose(self._trajectory.pose_at(stamp_ns), self._config)
         return Undecoded(stamp_ns, pose, partial(self._decode, index, stamp_ns, pose, color_name, depth_name))
 
     def _decode(

@@ -3,13 +3,14 @@
 import math
 from array import array
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
 from enum import Enum, auto
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from nopa_ros.core.errors import FrameError
+from nopa_ros.core.errors import FrameError, NopaError
 from nopa_ros.core.pose import JUMP_M, LEVER_M, blended, pose_matrix
 from nopa_ros.sources.tf.conflicts import DISAGREEMENT_M, PublisherConflict, last_change_of_parent, last_flip
 
@@ -174,6 +175,24 @@ class MovingLink:
             "no_transform",
             f"{what} was lost: {self.name(stamp_ns)} has no pose for {gap_s:.1f} s; those frames are dropped",
         )
+
+
+class Trajectory(MovingLink):
+    """The poses of a file, by stamp. As in TF, there are none across a time in which tracking was lost."""
+
+    def __init__(self, name: str, poses: Iterable[tuple[int, Pose]]) -> None:
+        super().__init__("camera")
+        self._name = name
+        for stamp_ns, pose in poses:
+            self.add("world", stamp_ns, pose)
+        if not self.stamps:
+            raise NopaError(f"{name} has no valid pose")
+
+    def name(self, stamp_ns: int | None = None) -> str:
+        return self._name
+
+    def pose_at(self, stamp_ns: int) -> np.ndarray:
+        return self.at(stamp_ns, Role.ODOMETRY)
 
 
 class _Value(NamedTuple):

@@ -19,6 +19,7 @@ from support import content
 
 from nopa_ros import Camera, NopaError, load_config, open_source, run
 from nopa_ros.cli.main import main
+from nopa_ros.evaluation.labelled import load_scene
 
 os.environ["OPENCV_IO_ENABLE_OPENEXR"] = "1"
 FRAMES = 4
@@ -155,6 +156,58 @@ def stray_held_upside_down(folder):
     return stray(folder, quarter_turns=2)
 
 
+def stray_that_starts_early(folder):
+    """The app gives its first picture the time -1/60 s, and the file's edit list then starts after it."""
+    camera = stray(folder)
+    data = bytearray((folder / "rgb.mp4").read_bytes())
+    ticks_per_s, at = int.from_bytes(data[data.rindex(b"mdhd") + 16 :][:4], "big"), data.rindex(b"elst") + 16
+    data[at : at + 4] = (ticks_per_s // 60).to_bytes(4, "big")
+    put(folder / "rgb.mp4", data)
+    return camera
+
+
+def on_its_side(camera):
+    """The stored camera, colour, depth in millimetres and grades, of a phone that is held upright."""
+    small = camera.fitted_to(192, 256)
+    depth = np.rint(picture(small)[0] * 1000).astype(np.uint16)
+    grades = np.full(depth.shape, 2, np.uint8)
+    depth[::3], grades[::3] = 900, 0
+    stored = camera.turned_clockwise().turned_clockwise().turned_clockwise()
+    return stored, *(encoded(".png", np.rot90(image)) for image in (picture(camera)[1][..., ::-1], depth, grades))
+
+
+def scanner_app(folder):
+    stored, color, depth, grades = on_its_side(camera := Camera(480, 640, 525.0, 525.0, 235.0, 322.0))
+    record = {"cameraPoseARFrame": [0, 0, -1, 0, -1, 0, 0, 1, 0, 1, 0, 0, 0, 0, 0, 1]}
+    record["intrinsics"] = stored.matrix.ravel().tolist()
+    for i in range(3 * FRAMES):
+        put(folder / f"frame_{i:05}.json", json.dumps(record | {"time": 402897.5 + i / 10}))
+        put(folder / f"depth_{i:05}.png", depth)
+        put(folder / f"conf_{i:05}.png", grades)
+        if i % 3 == 0:
+            put(folder / f"frame_{i:05}.jpg", color)
+    put(folder / "thumb_00000.jpg", jpeg(SMALL))
+    return camera
+
+
+def arkit_scenes_raw(folder):
+    stored, color, depth, grades = on_its_side(camera := Camera(192, 256, 212.0, 212.0, 95.0, 128.0))
+    camera_T_world = np.linalg.inv([[0, 0, 1, 0], [0, 1, 0, 0], [-1, 0, 0, 1], [0, 0, 0, 1]])
+    pose = [*Rotation.from_matrix(camera_T_world[:3, :3]).as_rotvec(), *camera_T_world[:3, 3]]
+    times_s = [99.5 + i / 10 + 0.0004 for i in range(11)]
+    put(folder / "lowres_wide.traj", "".join(" ".join(map(str, [time_s, *pose])) + "\n" for time_s in times_s))
+    for time_s in (99.5, 99.75, 100.0, 100.25):
+        for name, data in (("lowres_wide", color), ("lowres_depth", depth), ("confidence", grades)):
+            put(folder / name / f"4077_{time_s:.3f}.png", data)
+        lens = f"256 192 {stored.fx} {stored.fy} {stored.cx} {stored.cy}"
+        put(folder / f"lowres_wide_intrinsics/4077_{time_s + 0.001:.3f}.pincam", lens)
+    return camera
+
+
+def arkit_scenes_3dod(folder):
+    return arkit_scenes_raw(folder / "4077_frames")
+
+
 def record3d(folder, exr=False):
     color = Camera(480, 640, 525.0, 525.0, 235.0, 322.0)
     depth_m = picture(color.fitted_to(192, 256))[0].astype("<f4")
@@ -182,6 +235,7 @@ def record3d_exr(folder):
 LAYOUTS = [plain, other_names, intrinsics_of_the_depth, scannet, resized_scannet_in_frames]
 LAYOUTS += [seven_scenes, seven_scenes_with_its_depth_lens, three_d_match, replica, replica_with_parameters]
 LAYOUTS += [stray, stray_held_upright, stray_held_upside_down, record3d, record3d_exr]
+LAYOUTS += [scanner_app, arkit_scenes_raw, arkit_scenes_3dod]
 
 
 def written(tmp_path, layout):
@@ -232,8 +286,9 @@ def test_frames_go_by_number_and_a_missing_part_costs_only_its_frame(tmp_path):
     assert source.drops.counts == {"bad_pose": 2, "unpaired": 1}
 
 
-def test_a_videos_frames_keep_their_numbers_and_times_on_a_second_reading(tmp_path):
-    folder, config, _ = written(tmp_path, stray)
+@pytest.mark.parametrize("layout", [stray, stray_that_starts_early])
+def test_a_videos_frames_keep_their_numbers_and_times_on_a_second_reading(tmp_path, layout):
+    folder, config, _ = written(tmp_path, layout)
     source = open_source(folder, config.changed({"camera.every": 2}))
     for _ in range(2):
         seen = [(frame.stamp_ns, round(frame.color[:16, :16].mean() / 60)) for frame in source.frames()]
@@ -271,6 +326,10 @@ def test_an_r3d_file_and_arkits_own_coordinates(tmp_path):
         (replica, "traj.txt", None, "cannot read .*traj.txt"),
         (stray, "odometry.csv", "timestamp, frame, x, y, z, qx, qy, qz, qw\n1, 0, 0", "line 2: expected `timestamp"),
         (stray, "rgb.mp4", "junk", "not a video"),
+        (stray, "rgb.mp4", None, "rgb.mp4 is missing"),
+        (arkit_scenes_raw, "lowres_wide.traj", None, "cannot read .*lowres_wide.traj"),
+        (arkit_scenes_raw, "lowres_wide_intrinsics", None, "no .pincam files"),
+        (arkit_scenes_raw, "lowres_depth", None, "has no depth"),
         (stray, "depth", None, "has no depth"),
         (record3d, "metadata", '{"w": 480}', "not Record3D's metadata"),
     ],
@@ -306,6 +365,8 @@ def test_intrinsics_beside_the_input_are_no_output(tmp_path, capsys, layout, nam
         (other_names, "depths/0_depth.npy"),
         (stray_held_upright, "odometry.csv"),
         (record3d, "metadata"),
+        (scanner_app, "frame_00000.json"),
+        (arkit_scenes_raw, "lowres_wide.traj"),
         (record3d, "rgbd/0.depth"),
         (record3d_exr, "metadata.json"),
     ],
@@ -328,3 +389,17 @@ def test_the_rendered_scenes(data, name, length):
     source = open_source(data / name, load_config())
     frame = next(source.frames())
     assert source.length == length and frame.camera == VGA and frame.depth_camera == VGA.fitted_to(320, 240)
+
+
+def test_arkit_scenes_as_apple_ships_it(data):
+    """`first` is the same scan, converted by a script of its own."""
+    scan = data / "arkit/as-shipped/40777060"
+    shipped, converted = (open_source(path, load_config()).frames(limit=20) for path in (scan, data / "arkit/first"))
+    for ours, theirs in zip(shipped, converted, strict=True):
+        np.testing.assert_allclose(ours.world_T_camera, theirs.world_T_camera, atol=3e-3)
+        np.testing.assert_allclose(ours.camera.matrix, theirs.camera.matrix, atol=2)
+        assert np.array_equal(ours.depth_m, theirs.depth_m) and np.abs(ours.color - theirs.color.astype(int)).mean() < 4
+    ours, theirs = load_scene(scan / "40777060_3dod_annotation.json"), load_scene(data / "arkit/first/objects.json")
+    for a, b in zip(ours.objects, theirs.objects, strict=True):
+        assert a.names == b.names
+        np.testing.assert_allclose((*a.center, *a.size, a.yaw), (*b.center, *b.size, b.yaw), atol=1e-3)
