@@ -29,6 +29,8 @@
     # camera.depth_info_topic: ""
     ## TF frame to use for both images in place of the ones in their headers.
     # camera.frame: ""
+    ## An Odometry or Pose topic that says where the robot is. Empty goes by TF.
+    # camera.pose_topic: ""
     ## Axes of the camera's frame or poses: `optical` is z forward, `body` is x forward (some simulators), `opengl` is
     ## z backward and y up (ARKit, Blender, NeRF). [optical, body, opengl]
     # camera.frame_convention: "optical"

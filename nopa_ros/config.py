@@ -65,6 +65,7 @@ class CameraConfig(_Group):
     camera_info_topic: str = _setting("", "The colour calibration. Empty takes the one beside the colour topic.")
     depth_info_topic: str = _setting("", "The depth calibration. Empty takes the one beside the depth topic, if any.")
     frame: FrameName = _setting("", "TF frame to use for both images in place of the ones in their headers.")
+    pose_topic: str = _setting("", "An Odometry or Pose topic that says where the robot is. Empty goes by TF.")
     frame_convention: Literal["optical", "body", "opengl"] = _setting(
         "optical",
         "Axes of the camera's frame or poses: `optical` is z forward, `body` is x forward (some simulators), "

@@ -108,7 +108,7 @@ class Pipeline:
         self.stop = threading.Event()  #: once it is set, no further frame or second look is taken
         self.fused, self._passed_over = 0, 0
         self._passed_over_ns: int | None = None  # The stamp of the last such frame that is not yet recorded.
-        self._check = InputCheck(self.config)
+        self._check = InputCheck(self.config, source.pose_advice)
         self._counts, self._stats_at_start = DetectionCounts(), self.mapper.stats()
         # Seconds and pictures: of the first batch, which includes any export, and of the others.
         self._detector_times = np.zeros((2, 2))

@@ -79,6 +79,7 @@ FAULTS = {
     "depth x1000": (depth(lambda d: d * 1000), "1000 times too large.*Probably the depth"),
     "depth /1000": (depth(lambda d: d / 1000), "1000 times too small.*Probably the depth"),
     "inverse depth": (depth(lambda d: (d > 0) / np.maximum(d, 0.01)), "disparity"),
+    "poses that never change": (poses(lambda _: np.eye(4)), "the view keeps changing"),
     "empty depth": (depth(np.zeros_like), "depth image is empty"),
     "depth of NaN": (depth(lambda d: d * np.nan), "depth image is empty"),
     "OpenGL axes": (poses(lambda pose: pose @ OPENGL), "set camera.frame_convention=opengl$"),

@@ -178,6 +178,24 @@ class Rig:
         return path
 
 
+POSE_TOPIC = "/wheels/odom"
+
+
+def pose_message(make, kind, stamp_ns, child, pose):
+    """The pose in `odom`, as a message of this type."""
+    head, name = playback.header(make, stamp_ns, "odom"), kind.rpartition("/")[2]
+    if name == "TransformStamped":
+        return make(kind, header=head, child_frame_id=child, transform=playback.transform(make, pose))
+    plain = playback.path_message(make, head, [stamp_ns], [pose]).poses[0]
+    unsure = make("geometry_msgs/msg/PoseWithCovariance", pose=plain.pose, covariance=np.zeros(36))
+    if name != "Odometry":
+        return plain if name == "PoseStamped" else make(kind, header=head, pose=unsure)
+    zero = make("geometry_msgs/msg/Vector3", x=0.0, y=0.0, z=0.0)
+    still = make("geometry_msgs/msg/Twist", linear=zero, angular=zero)
+    twist = make("geometry_msgs/msg/TwistWithCovariance", twist=still, covariance=np.zeros(36))
+    return make(kind, header=head, child_frame_id=child, pose=unsure, twist=twist)
+
+
 _UNSET = interfaces.QosTime(0, 0)
 _SENSOR_QOS = interfaces.Qos(
     history=interfaces.QosHistory.KEEP_LAST,

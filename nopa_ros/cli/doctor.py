@@ -56,7 +56,7 @@ def _recording(path: Path, config: "Config", commands: list[str]) -> Iterator[Fi
     source = open_source(path, config)
     yield Finding(True, f"{path}: {source.length} colour images, in the frame {source.frame_id!r}")
     recorded = RecordedDetector.from_file(Path(config.detections).expanduser()) if config.detections else None
-    sample = Sample(config, source.drops, recorded)
+    sample = Sample(config, source.drops, recorded, source.pose_advice)
     for frame in source.frames(limit=_MAX_FRAMES):
         if sample.add(frame):
             break

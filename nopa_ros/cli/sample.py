@@ -13,8 +13,10 @@ from nopa_ros.sources.consistency.check import InputCheck
 
 
 class Sample:
-    def __init__(self, config: Config, drops: Tally, recorded: RecordedDetector | None = None) -> None:
-        self._config, self._check, self._recorded = config, InputCheck(config), recorded
+    def __init__(
+        self, config: Config, drops: Tally, recorded: RecordedDetector | None = None, pose_advice: str = ""
+    ) -> None:
+        self._config, self._check, self._recorded = config, InputCheck(config, pose_advice), recorded
         self.drops, self.count = drops, 0  #: the frames that can be used
         self._sizes = self._refusal = ""
 
@@ -59,11 +61,16 @@ class Sample:
                 self._check.check_numbering(self._recorded, length)
         except Contradiction as error:
             return Finding(False, str(error))
-        if self.confirmed:
-            agreement = min(verdict.agreement for verdict in self._check.verdicts.values())
-            return Finding(True, f"depth, calibration and poses belong together: {agreement:.0%} of the depth agrees")
+        worst = min(self._check.verdicts.values(), key=lambda verdict: (verdict.confirmed, verdict.agreement))
+        agrees = f"{worst.agreement:.0%} of the depth agrees"
+        if worst.confirmed:
+            return Finding(True, f"depth, calibration and poses belong together: {agrees}")
+        if worst.warning:
+            return Finding(False, worst.warning)
+        if worst.overlap:
+            return Finding(True, f"depth and poses agree only roughly, as with noisy poses or people in view: {agrees}")
         return Finding(
             True,
-            "not checked: whether depth, calibration and poses belong together. That takes overlapping views of a "
-            "scene at rest, from a camera that moves",
+            "not checked: whether depth, calibration and poses belong together. By their poses, too few of the views "
+            "overlap and were taken from different places",
         )

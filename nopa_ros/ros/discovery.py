@@ -1,5 +1,6 @@
 """The camera's topics on the live graph, and the QoS that their publishers will serve."""
 
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from rclpy.qos import DurabilityPolicy, ReliabilityPolicy
@@ -20,9 +21,9 @@ class Wire(NamedTuple):
     latched: bool
     incompatible: bool  #: the settings ask for more than the publisher offers
 
-    def qos(self, node: NopaNode) -> Any:
+    def qos(self, node: NopaNode, depth: int = _QUEUE) -> Any:
         return node.input_qos(
-            _QUEUE,
+            depth,
             reliability=ReliabilityPolicy.RELIABLE if self.reliable else ReliabilityPolicy.BEST_EFFORT,
             durability=DurabilityPolicy.TRANSIENT_LOCAL if self.latched else DurabilityPolicy.VOLATILE,
         )
@@ -55,12 +56,11 @@ def discover(node: Any, config: Config) -> tuple[CameraTopics, list[Wire]]:
     return topics, [_wire(node, config, topic, types[topic]) for topic in wanted if topic]
 
 
-def path_wire(node: Any, config: Config) -> Wire | None:
-    """None while nothing publishes a path on slam.path_topic."""
-    topic = in_robot_namespace(node, config.slam.path_topic.rstrip("/"))
-    if any(endpoint.topic_type == PATH for endpoint in node.get_publishers_info_by_topic(topic)):
-        return _wire(node, config, topic, PATH)
-    return None
+def wire_of(node: Any, config: Config, name: str, kinds: Collection[str]) -> Wire | None:
+    """None while nothing publishes one of these message types on the topic that a setting names."""
+    topic = in_robot_namespace(node, name.rstrip("/"))
+    offered = (endpoint.topic_type for endpoint in node.get_publishers_info_by_topic(topic))
+    return next((_wire(node, config, topic, kind) for kind in offered if kind in kinds), None)
 
 
 def _wire(node: Any, config: Config, topic: str, kind: str) -> Wire:

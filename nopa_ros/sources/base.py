@@ -35,6 +35,7 @@ class Source(ABC):
     frame_id = DEFAULT_WORLD_FRAME
     dataset = ""  #: "3RScan" or "ReplicaSSG", for a scan of one of them
     length = 0  #: colour images, those that `camera.every` skips included
+    pose_advice = ""  #: where else it has poses, for the end of a message that says that they never change
     is_one_stream = False  #: whether it reads a video or a zip file, which threads cannot share
 
     def __init__(self) -> None:

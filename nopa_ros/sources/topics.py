@@ -11,6 +11,7 @@ from nopa_ros.config import CameraConfig
 from nopa_ros.core.errors import NopaError
 
 IMAGE, COMPRESSED, INFO = (f"sensor_msgs/msg/{name}" for name in ("Image", "CompressedImage", "CameraInfo"))
+TF = "tf2_msgs/msg/TFMessage"
 _TRANSPORT = re.compile(r"/(compressed|compressedDepth|zstd)$")
 _COLOR_WORDS = "color|colour|rgb(?!d)"
 _REALSENSE_COLOR, _D405_COLOR = "/color/image_raw", "/color/image_rect_raw"  #: one stream, under two names

@@ -19,10 +19,10 @@ from nopa_ros.ros.discovery import robots_camera
 from nopa_ros.ros.health import FINISHED
 from nopa_ros.ros.node import BACKLOG, LATCHED, NopaNode
 from nopa_ros.ros.process import DIE_WITH_PARENT
-from nopa_ros.sources.bags.reader import TF, BagReader, bag_files
+from nopa_ros.sources.bags.reader import BagReader, bag_files
 from nopa_ros.sources.bags.robots import own_tf_topics
 from nopa_ros.sources.playback import parse_rate
-from nopa_ros.sources.topics import COMPRESSED, IMAGE, INFO
+from nopa_ros.sources.topics import COMPRESSED, IMAGE, INFO, TF
 
 _PAUSE_AT_FRAMES, _RESUME_AT_FRAMES = 10, 4
 _FRESH_S = 1.0  # A sync node that has not reported for this long is starting, starved or dead.

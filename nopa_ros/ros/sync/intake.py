@@ -14,17 +14,18 @@ from nopa_ros.core.errors import FrameError, NopaError
 from nopa_ros.core.frame import REWIND_NS, Frame, SlamPath
 from nopa_ros.core.tally import Tally
 from nopa_ros.ros.batches import Batches, read_waiting
-from nopa_ros.ros.discovery import Wire, discover, path_wire
+from nopa_ros.ros.discovery import Wire, discover, wire_of
 from nopa_ros.ros.messages import message_class
 from nopa_ros.ros.node import NopaNode
 from nopa_ros.ros.sync.poses import NotYet, Poses, Silent
 from nopa_ros.sources.assemble import FrameAssembler, stamp_ns
 from nopa_ros.sources.pairing import unpaired_message
+from nopa_ros.sources.slam_path import PATH
 from nopa_ros.sources.tf.conflicts import PublisherConflict
 from nopa_ros.sources.topics import INFO, CameraTopics
 
 RATES = ("color", "depth", "paired")
-_QUIET_S = 2.0
+_QUIET_S, _SEARCH_PERIOD_S = 2.0, 0.5
 _MAX_WAIT_S = 10.0  # Fast DDS resends a lost message after 3 s, and may lose it again.
 _QUEUE, _LOSSLESS_QUEUE, _MAX_PARKED_BYTES = 30, 200, 1 << 30
 _RESTING_GAP_NS = 190_000_000
@@ -70,6 +71,7 @@ class Intake:
         self._waiting_for, self._tf_silent = "", 0.0  # why the oldest parked frame waits; when TF was last silent
         self.rewired = math.inf  #: when the subscriptions last changed, by time.monotonic()
         self._search_error, self._searched = "looking for a camera", 0.0
+        self._camera_frame, self._searched_poses = "", 0.0
         self.poses = Poses(node, self._release)
         self._path: tuple[Wire, Any] | None = None  # and its subscription
         self._batches = Batches(node, self._read_waiting)
@@ -86,7 +88,7 @@ class Intake:
 
     def _tick(self) -> None:
         self._release()
-        if self._quiet("ready") and (self.topics is None or time.monotonic() - self._searched > 0.5):
+        if self._quiet("ready") and (self.topics is None or time.monotonic() - self._searched > _SEARCH_PERIOD_S):
             self._searched = time.monotonic()
             try:
                 self._connect(*discover(self._node, self._node.config))
@@ -95,6 +97,15 @@ class Intake:
                 self._search_error = str(error)
         if self.topics and (path_topic := self._node.config.slam.path_topic):
             self._connect_path(path_topic)
+        if self.topics and self._camera_frame and (self._quiet("ready") or not self.poses.carry(self._camera_frame)):
+            self._look_for_poses(self.topics.color)
+
+    def _look_for_poses(self, camera_topic: str) -> None:
+        if time.monotonic() - self._searched_poses > _SEARCH_PERIOD_S:
+            self._searched_poses = time.monotonic()
+            self.poses.look_further(camera_topic, self._camera_frame)
+            if self.poses.advice and not self._quiet("ready") and "fixed_camera" not in self._notes.counts:
+                self._notes.add("fixed_camera", f"TF has not moved {self._camera_frame!r} so far{self.poses.advice}")
 
     def _subscribe(self, wire: Wire, receive: Callable[[Any], None]) -> Any:
         self.rewired = time.monotonic()
@@ -102,7 +113,8 @@ class Intake:
 
     def _connect_path(self, topic: str) -> None:
         """The SLAM system may start at any time, and its QoS is known only then."""
-        if (wire := path_wire(self._node, self._node.config)) and (not self._path or wire != self._path[0]):
+        wire = wire_of(self._node, self._node.config, topic, [PATH])
+        if wire and (not self._path or wire != self._path[0]):
             if self._path:
                 self._node.destroy_subscription(self._path[1])
             self._path = wire, self._subscribe(wire, lambda message: self._assembler.paths.receive(message))
@@ -157,7 +169,7 @@ class Intake:
         if resting and 0 < stamp_ns(color) - self._parked_ns < _RESTING_GAP_NS:
             self._on_passed_over(stamp_ns(color), self._assembler.frame_of(color))
             return
-        self._parked_ns = stamp_ns(color)
+        self._parked_ns, self._camera_frame = stamp_ns(color), self._assembler.frame_of(color)
         self._parked.append((time.monotonic(), color, depth))
         if self._node.config.live.drop_frames:
             # A node that is short of time skips images, but not TF, which would then fall ever farther behind them.
@@ -203,7 +215,7 @@ class Intake:
             return now - max(arrived, self._tf_silent) < live.tf_wait_s and now - arrived < _MAX_WAIT_S
         # A player may be paused for any time, so the wait is over only once it has played on, or has gone.
         played_on_s = (stamp_ns(self._parked[-1][1]) - stamp_ns(color)) / 1e9
-        return now - arrived < _MAX_WAIT_S or (played_on_s < _MAX_WAIT_S and self._node.count_publishers("/tf") > 0)
+        return now - arrived < _MAX_WAIT_S or (played_on_s < _MAX_WAIT_S and self.poses.has_publishers)
 
     @property
     def backlog(self) -> int:
@@ -224,10 +236,10 @@ class Intake:
                     f"incompatible QoS: {wire.topic} is best effort, but live.reliability is reliable; set it to auto"
                 )
         if self._parked:
-            return self._waiting_for
+            return self._waiting_for + self.poses.advice
         for stream, topic in (("color", self.topics.color), ("depth", self.topics.depth)):
             if self._quiet(stream):
                 return f"no images on {topic}; is the driver running, or the bag playing?"
         if self._quiet("paired") and len(self._stamps) == 2:
             return unpaired_message(self._stamps["depth"] - self._stamps["color"], self._node.config.camera.sync_slop_s)
-        return self._drops.commonest() or "waiting for TF"
+        return (self._drops.commonest() or "waiting for TF") + self.poses.advice

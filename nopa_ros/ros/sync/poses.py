@@ -3,17 +3,23 @@
 import math
 import time
 from collections.abc import Callable
+from functools import partial
+from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
 from tf2_ros import TransformListener
 
 from nopa_ros.core.errors import FrameError
+from nopa_ros.ros.discovery import wire_of
+from nopa_ros.ros.messages import message_class
 from nopa_ros.ros.node import NopaNode
 from nopa_ros.ros.transforms import OwnTf
 from nopa_ros.sources.assemble import stamp_ns, transform_parts
 from nopa_ros.sources.tf.links import OutOfRange
+from nopa_ros.sources.tf.pose_topic import POSE_KINDS, as_link, pose_advice, pose_topics
 from nopa_ros.sources.tf.tree import TransformTree, Unconnected
+from nopa_ros.sources.topics import TF
 
 _HISTORY_S = 30.0
 _MAX_LAG_S = 5.0  # An image that leaps farther ahead of TF than this is on another clock.
@@ -38,10 +44,17 @@ class Poses(TransformListener):
         self._heard: dict[str, float] = {}  # by child frame, in time.monotonic()
         self._in_step_ns = 0  # the stamp of the last image that was on TF's clock
         self._own = OwnTf(node, self.tree, self._take, self.static_callback, node.input_qos(_QUEUE))
+        self._node, self._others = node, dict[str, Any]()  # Subscriptions beside tf2's own, by topic.
+        self.advice = ""  #: where else there are poses, for the end of a message that says that TF has none
         super().__init__(None, node, qos=node.input_qos(_QUEUE))
 
     def __del__(self) -> None:
         """The subscriptions go with the node."""
+
+    def _note_stamp(self, child: str, stamp: int) -> None:
+        if stamp < (self.tree.newest_ns(child) or 0) - _REWIND_NS:
+            self.tree.restart()
+        self._heard[child] = time.monotonic()
 
     def callback(self, data: Any) -> None:
         self._own.take_global(data)
@@ -49,11 +62,44 @@ class Poses(TransformListener):
     def _take(self, data: Any) -> None:
         for item in data.transforms:
             child, stamp = item.child_frame_id.lstrip("/"), stamp_ns(item)
-            if stamp < (self.tree.newest_ns(child) or 0) - _REWIND_NS:
-                self.tree.restart()
+            self._note_stamp(child, stamp)
             self.tree.add(item.header.frame_id, child, stamp, transform_parts(item.transform))
-            self._heard[child] = time.monotonic()
         self._on_transform()
+
+    def _take_pose(self, camera_frame: str, message: Any) -> None:
+        link = as_link(self.tree, message, camera_frame)
+        self._note_stamp(link.child, link.stamp_ns)
+        self.tree.overrule(*link)
+        self._on_transform()
+
+    def carry(self, camera_frame: str) -> bool:
+        """Whether anything that is not static says where the camera is."""
+        return any(map(self.tree.moves, self.tree.ancestors(camera_frame)))
+
+    def look_further(self, camera_topic: str, camera_frame: str) -> None:
+        """Listen to camera.pose_topic, and to TF under a namespace of the camera, once something publishes there."""
+        node, name = self._node, self._node.config.camera.pose_topic
+        for namespace in list(PurePosixPath(camera_topic).parents)[:-1]:
+            self._listen(f"{namespace}/tf_static", TF, self.static_callback, self.tf_static_sub.qos_profile)
+            self._listen(f"{namespace}/tf", TF, self.callback, self.tf_sub.qos_profile)
+        if not name:
+            types = {
+                topic: kinds[0] for topic, kinds in node.get_topic_names_and_types() if node.count_publishers(topic)
+            }
+            self.advice = "" if self.carry(camera_frame) else pose_advice(pose_topics(types))
+        elif wire := wire_of(node, node.config, name, POSE_KINDS):
+            self.advice = ""
+            self._listen(wire.topic, wire.kind, partial(self._take_pose, camera_frame), wire.qos(node, _QUEUE))
+        else:
+            self.advice = f". Nothing publishes odometry or poses on {name}, which camera.pose_topic names"
+
+    def _listen(self, topic: str, kind: str, receive: Callable[[Any], None], qos: Any) -> None:
+        if topic not in self._others and self._node.count_publishers(topic):
+            self._others[topic] = self._node.create_subscription(message_class(kind), topic, receive, qos)
+
+    @property
+    def has_publishers(self) -> bool:
+        return any(map(self._node.count_publishers, ("/tf", *self._others)))
 
     def static_callback(self, data: Any) -> None:
         for item in data.transforms:

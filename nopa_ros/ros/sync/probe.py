@@ -63,7 +63,7 @@ def probe(config: Config, seconds: float, drops: Tally, examine: Callable[[Frame
                 notes.add(
                     "no_odometry",
                     f"nothing is published on /tf, so the camera never moves in {node.world_frame!r}; start odometry "
-                    "or SLAM, or set world_frame if the camera is fixed",
+                    f"or SLAM, or set world_frame if the camera is fixed{intake.poses.advice}",
                 )
         if intake.topics is None:
             raise NopaError(intake.stall())

@@ -18,9 +18,9 @@ from nopa_ros.core.errors import FrameError, NopaError
 from nopa_ros.core.files import read_text
 from nopa_ros.core.tally import Tally
 from nopa_ros.sources.bags.salvage import Record, salvage
+from nopa_ros.sources.topics import TF
 from nopa_ros.sources.zstd import ZSTD_MAGIC, decompress, decompress_file
 
-TF = "tf2_msgs/msg/TFMessage"
 DATASET_KEY = "nopa_dataset"  #: in a converted scan's custom data
 URI_CHARACTERS = "[?#%]"  #: rosbags puts a database's path in a URI unescaped, so a path with these goes by a link
 _ROS2_SUFFIXES, _ROS1_SUFFIXES = (".mcap", ".db3"), (".bag", ".active")

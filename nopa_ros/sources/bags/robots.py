@@ -9,7 +9,8 @@ from pathlib import PurePosixPath
 from nopa_ros.core.errors import FrameError
 from nopa_ros.core.tally import Tally
 from nopa_ros.sources.assemble import transform_parts
-from nopa_ros.sources.bags.reader import TF, BagReader
+from nopa_ros.sources.bags.reader import BagReader
+from nopa_ros.sources.topics import TF
 
 #: By child frame: the parent and the pose of a static transform, or None for one that moves.
 _Links = dict[str, tuple[str, tuple[float, ...]] | None]

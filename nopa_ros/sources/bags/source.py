@@ -13,15 +13,16 @@ from nopa_ros.core.errors import FrameError, NopaError
 from nopa_ros.core.floor_plan import FloorPlan
 from nopa_ros.core.frame import Frame
 from nopa_ros.sources.assemble import FrameAssembler, stamp_ns, transform_parts
-from nopa_ros.sources.bags.reader import TF, BagReader
+from nopa_ros.sources.bags.reader import BagReader
 from nopa_ros.sources.bags.robots import own_tf_topics
 from nopa_ros.sources.base import FrameLoader, Source
 from nopa_ros.sources.occupancy import OCCUPANCY_GRID, plan_from_message
 from nopa_ros.sources.pairing import pair_by_stamp
 from nopa_ros.sources.selection import Undecoded
 from nopa_ros.sources.slam_path import PATH
+from nopa_ros.sources.tf.pose_topic import POSE_KINDS, as_link, pose_advice, pose_topics
 from nopa_ros.sources.tf.tree import TransformTree, Unconnected
-from nopa_ros.sources.topics import INFO, choose_topics
+from nopa_ros.sources.topics import INFO, TF, choose_topics
 
 
 class BagSource(Source):
@@ -48,7 +49,16 @@ class BagSource(Source):
         self._assembler = FrameAssembler(config, self.topics, self._tree, self.notes)
         name = config.slam.path_topic
         self._path_topic = name and self.bag.topic_named(name, PATH, "slam.path_topic", "TF alone")
-        self.frame_id = self._world_frame()
+        self._camera_frame = self._find_camera_frame()
+        if config.camera.pose_topic:
+            self._read_poses(config.camera.pose_topic)
+        elif not self._tree.ever_changes(self._camera_frame):
+            self.pose_advice = pose_advice(pose_topics(self.bag.topics))
+        try:
+            self.frame_id = self._world_frame()
+        except NopaError as error:
+            error.args = (f"{error}{self.pose_advice}",)
+            raise
 
     def floor_plan(self, topic: str) -> FloorPlan:
         """From the topic's last map, which a SLAM system has corrected the most."""
@@ -56,17 +66,27 @@ class BagSource(Source):
         (last,) = deque(self.bag.records(lambda *names: names == (topic, OCCUPANCY_GRID)), maxlen=1)
         return plan_from_message(self.bag.deserialize(last), topic, self.frame_id)
 
-    def _world_frame(self) -> str:
-        """The setting; or else `map` if it is above the camera, or else the camera's root."""
-        camera_frame = ""
+    def _find_camera_frame(self) -> str:
         for record in self.bag.records(lambda topic, _: topic == self.topics.color):
             with suppress(FrameError):
-                camera_frame = self._assembler.frame_of(self.bag.deserialize(record))
+                if frame := self._assembler.frame_of(self.bag.deserialize(record)):
+                    return frame
                 break
-        chain = self._tree.ancestors(camera_frame)
+        raise NopaError(f"{self.topics.color} has an empty frame_id; set camera.frame")
+
+    def _read_poses(self, name: str) -> None:
+        topic = "/" + name.strip("/")
+        if self.bag.topics.get(topic) not in POSE_KINDS:
+            has = ", ".join(pose_topics(self.bag.topics)) or "none; leave the setting empty to go by TF"
+            raise NopaError(f"camera.pose_topic: {self.bag.path} has no odometry or poses on {topic}; it has {has}")
+        for record in self.bag.records(lambda its_topic, _: its_topic == topic):
+            with suppress(FrameError):
+                self._tree.overrule(*as_link(self._tree, self.bag.deserialize(record), self._camera_frame))
+
+    def _world_frame(self) -> str:
+        """The setting; or else `map` if it is above the camera, or else the camera's root."""
+        camera_frame, chain = self._camera_frame, self._tree.ancestors(self._camera_frame)
         world = self._config.world_frame or (DEFAULT_WORLD_FRAME if DEFAULT_WORLD_FRAME in chain else chain[-1])
-        if not camera_frame:
-            raise NopaError(f"{self.topics.color} has an empty frame_id; set camera.frame")
         if self._tree.ancestors(world)[-1] != chain[-1]:
             raise Unconnected(world, camera_frame, self._tree.frames)
         if not self._config.world_frame and not any(map(self._tree.moves, chain)):
@@ -74,7 +94,8 @@ class BagSource(Source):
                 raise NopaError(f"{self.bag.path} has no TF; record /tf and /tf_static, which say where the camera is")
             if len(chain) == 1 or (any(map(self._tree.moves, self._tree.frames)) and world != DEFAULT_WORLD_FRAME):
                 raise Unconnected(DEFAULT_WORLD_FRAME, camera_frame, self._tree.frames)
-            self.notes.add("fixed_camera", f"TF never moves {camera_frame!r} in {world!r}: taking it as fixed")
+            fixed = f"TF never moves {camera_frame!r} in {world!r}: taking it as fixed"
+            self.notes.add("fixed_camera", fixed + self.pose_advice)
         return world
 
     def _images(self) -> Iterator[tuple[int, bool, Any]]:

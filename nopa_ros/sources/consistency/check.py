@@ -1,5 +1,6 @@
 """Every check of an input, behind the one class that the pipeline, the fusion node and `nopa doctor` use."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -14,11 +15,13 @@ from nopa_ros.core.recording import Recording
 from nopa_ros.core.tally import Tally
 from nopa_ros.sources.base import PassedOver
 from nopa_ros.sources.consistency.boxes import BoxCheck
+from nopa_ros.sources.consistency.frozen import FROZEN, FrozenPose
 from nopa_ros.sources.consistency.numbering import numbering_fault
 from nopa_ros.sources.consistency.suspects import implied_size, size_cause
 from nopa_ros.sources.consistency.views import Verdict, ViewCheck
 from nopa_ros.sources.conventions import looks_up
 
+log = logging.getLogger("nopa")
 _OFF_CENTRE = 1.25  # the implied size over the image's, or the reverse, on both axes
 _SAME_CENTRE = 0.1  # the difference in that ratio between two cameras
 
@@ -40,8 +43,9 @@ def _refuse(fault: str) -> None:
 class InputCheck:
     """Raises Contradiction once it is sure that the input would give a wrong map. Each camera is judged alone."""
 
-    def __init__(self, config: Config) -> None:
-        self.config = config
+    def __init__(self, config: Config, pose_advice: str = "") -> None:
+        self.config, self._frozen_fault = config, FROZEN + pose_advice
+        self._frozen = defaultdict[str, FrozenPose](FrozenPose)
         self._views: defaultdict[str, ViewCheck] = defaultdict(lambda: ViewCheck(config.camera))
         self._boxes = defaultdict[str, BoxCheck](BoxCheck)
         self._lenses: dict[str, tuple[Camera, Camera]] = {}
@@ -62,10 +66,13 @@ class InputCheck:
         return self._views[name].settled
 
     def add_frame(self, frame: Frame) -> None:
-        """Raises FrameError for a frame that has no depth to use, which is then not worth the detector's time."""
+        """Raises FrameError for a frame with no depth or no pose to use, which is not worth the detector's time."""
         name, fusion = frame.camera_name, self.config.fusion
         self._lenses[name] = frame.camera, frame.depth_camera
-        views = self._views[name]
+        views, frozen = self._views[name], self._frozen[name]
+        frozen.add(frame)
+        if frozen.is_frozen:
+            raise FrameError("frozen_pose", self._frozen_fault)
         views.add(frame)
         _refuse(views.verdict.fault)
         if views.verdict.confirmed and not views.settled:
@@ -107,6 +114,8 @@ class InputCheck:
         """What is wrong with a camera, unless later frames clear it."""
         if self._views[name].verdict.confirmed:
             return ""
+        if self._frozen[name].is_frozen:
+            return self._frozen_fault
         return self._depth_faults.get(name) or self._lens_fault(name) or self._axes_faults.get(name, "")
 
     def conclude(self, *names: str) -> None:
@@ -115,6 +124,8 @@ class InputCheck:
             views = self._views[name]
             views.conclude()
             _refuse(views.verdict.fault or self.doubt(name) or self._lens_fault(name) or self._boxes[name].conclude())
+            if views.verdict.warning:
+                log.warning("%s", views.verdict.warning)
 
     def check_numbering(self, recording: Recording, frames: int) -> None:
         """After `conclude`, for detections that were recorded. `frames` counts the input's colour images."""

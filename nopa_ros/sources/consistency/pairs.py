@@ -63,7 +63,14 @@ def _on_grid(image: np.ndarray) -> np.ndarray:
     return image[_POINT_STEP // 2 :: _POINT_STEP, _POINT_STEP // 2 :: _POINT_STEP].ravel()
 
 
-def _changed(a_m: np.ndarray, b_m: np.ndarray) -> np.ndarray:
+def grid_readings(frame: Frame) -> np.ndarray:
+    """The `points_m` of the frame's view, which cost less than the view."""
+    step = math.ceil(max(frame.depth_m.shape) / _THUMBNAIL_SIDE)
+    readings_m = _on_grid(frame.depth_m[::step, ::step])
+    return np.where((readings_m > 0) & (readings_m < np.inf), readings_m, np.nan)
+
+
+def changed(a_m: np.ndarray, b_m: np.ndarray) -> np.ndarray:
     return np.asarray(np.abs(a_m - b_m) > _CHANGED * np.minimum(a_m, b_m))
 
 
@@ -91,9 +98,8 @@ class Pairing:
         self._anchor: View | None = None
 
     def add(self, frame: Frame) -> Pair | None:
-        step = math.ceil(max(frame.depth_m.shape) / _THUMBNAIL_SIDE)
-        points_m = _on_grid(frame.depth_m[::step, ::step])
-        valid = (points_m > 0) & (points_m < np.inf)
+        points_m = grid_readings(frame)
+        valid = ~np.isnan(points_m)
         if np.count_nonzero(valid) < _MIN_POINTS:
             return None
         first = self._anchor
@@ -105,7 +111,7 @@ class Pairing:
         if np.count_nonzero(common) < _MIN_POINTS:
             self._anchor = View.of(frame)
             return None
-        change = _changed(before_m[common], points_m[common]).mean()
+        change = changed(before_m[common], points_m[common]).mean()
         if change < _SOME_CHANGE:
             return None
         a, b = first.world_T_camera, frame.world_T_camera
@@ -129,6 +135,7 @@ class Reading(NamedTuple):
 class Fit(NamedTuple):
     agreement: np.ndarray  #: (P,) from 0 to 1: how many of the points that changed land on the other view's surfaces
     conflict: np.ndarray  #: (P,) the share of the background that the other view sees through; NaN if there is little
+    overlaps: np.ndarray  #: (P,) whether enough of the points land in the other view
 
 
 class Comparison:
@@ -144,7 +151,7 @@ class Comparison:
         self._first_pixel = np.arange(0, self._other_m.size, last.thumbnail_m.size).reshape(2, -1, 1)
         self._pixels = np.stack([_on_grid(axis) for axis in np.indices(last.thumbnail_m.shape)[::-1]], -1) * last.step
         # What stays the same in the image says nothing of the poses: a level floor, the robot's arm, a person ahead.
-        self._telling = _changed(*self._points_m)
+        self._telling = changed(*self._points_m)
         farthest_m = np.quantile(np.nan_to_num(self._points_m), 0.95, axis=2).max(0)
         self._background = self._points_m > np.maximum(_BACKGROUND * farthest_m, _PEOPLE_M)[:, None]
 
@@ -170,4 +177,6 @@ class Comparison:
         # A point behind the other view's surface is only hidden from it, and is no conflict.
         visible = total((error < _CONFLICT) & self._background)
         conflict = total((error < -_CONFLICT) & self._background & self._telling) / np.maximum(visible, 1)
-        return Fit(agreement, np.where(visible >= _MIN_POINTS, conflict, np.nan))
+        return Fit(
+            agreement, np.where(visible >= _MIN_POINTS, conflict, np.nan), total(landed & self._telling) >= enough
+        )

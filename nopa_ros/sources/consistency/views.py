@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nopa_ros.config import CameraConfig
-from nopa_ros.core.frame import Frame
+from nopa_ros.core.frame import Frame, is_untimed
 from nopa_ros.sources.consistency.pairs import Comparison, Motion, Pair, Pairing
 from nopa_ros.sources.consistency.suspects import Kind, Suspect, suspects
 
@@ -25,6 +25,8 @@ _MIN_WINS, _WINS_PER_LOSS, _WIN_SHARE = 4, 3, 0.4
 _GROSS_RATIO = 2.5  # of a unit: no odometry is so far out
 _JITTER_SHIFT, _IMPOSSIBLE_SHIFT = 0.2, 20  # distances between paired views, over the median depth
 _CHANCE = 0.12  # the agreement that wrong poses reach
+_ROUGH = 0.25  # poses that jitter by 5 cm and 2 degrees reach this
+_NEXT_FRAME_NS = 250_000_000  # views this near in time overlap, whatever their poses say
 _CONFLICT, _CONFLICT_SHARE, _MIN_CONFLICTS = 0.15, 0.5, 10
 _DISAGREES = "depth from nearby views does not agree through the poses"
 
@@ -33,6 +35,17 @@ class Verdict(NamedTuple):
     fault: str = ""
     confirmed: bool = False  #: the views agree, which is more than not being shown to disagree
     agreement: float = 0.0  #: the median over the pairs
+    overlap: bool = False  #: enough views that the camera moved between show the same things
+
+    @property
+    def warning(self) -> str:
+        """For views that should agree and do not, though no fault is certain."""
+        if self.confirmed or not self.overlap or self.agreement >= _ROUGH:
+            return ""
+        return (
+            f"{_DISAGREES}: only {self.agreement:.0%} of it does, and no usual misreading explains that. The poses are "
+            "probably wrong, as when SLAM has lost track, unless people or machines fill the view"
+        )
 
 
 def _best_suspect(comparison: Comparison, poses: Mapping[int, np.ndarray], config: CameraConfig) -> Suspect:
@@ -82,7 +95,7 @@ def _is_to_blame(suspect: Suspect, comparison: Comparison, given: np.ndarray, mo
 def judge(pairs: list[Pair], poses: Mapping[int, np.ndarray], config: CameraConfig) -> Verdict:
     """Noise, drift and people lower the agreement of every reading alike, so a fault is another reading's lead."""
     comparison = Comparison(pairs)
-    given, conflict = comparison.fit(comparison.given)
+    given, conflict, overlaps = comparison.fit(comparison.given)
     moved, typical = np.array([pair.moved for pair in pairs]), float(np.median(given))
     if typical < _CLEAR and len(pairs) >= _MIN_WINS:
         suspect = _best_suspect(comparison, poses, config)
@@ -98,7 +111,11 @@ def judge(pairs: list[Pair], poses: Mapping[int, np.ndarray], config: CameraConf
             "are this camera's and on its clock, their convention (camera.frame_convention, camera.invert_poses, "
             "camera.pose_scale), the depth's unit (camera.depth_scale) and the calibration"
         )
-    return Verdict("", bool(np.count_nonzero(given[moved] > _EXPLAINED) >= max(2, moved.sum() / 2)), typical)
+    overlaps |= [not is_untimed(a.stamp_ns) and 0 < b.stamp_ns - a.stamp_ns < _NEXT_FRAME_NS for a, b, *_ in pairs]
+    confirmed = np.count_nonzero(given[moved] > _EXPLAINED) >= max(2, moved.sum() / 2)
+    if overlap := np.count_nonzero(moved & overlaps) >= _MIN_WINS:
+        typical = typical if confirmed else float(np.median(given[moved & overlaps]))
+    return Verdict("", bool(confirmed), typical, bool(overlap))
 
 
 class ViewCheck:

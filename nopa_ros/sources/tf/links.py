@@ -74,7 +74,7 @@ class MovingLink:
     def __init__(self, child: str) -> None:
         self._child, self._parents = child, list[str]()
         self.stamps, self._rows = array("q"), array("d")
-        self.travel_m = 0.0
+        self.travel_m, self.has_changed = 0.0, False
         self._on_a_timer = False  # It has repeated a value, which a publisher that sends only changes does not.
         self._unexamined = False
         self._examined_ns = -math.inf  # The newest stamp at the last search for a conflict.
@@ -104,7 +104,7 @@ class MovingLink:
             same = before == pose and self._parent(index - 1) == parent
             if same and not elapsed_s:
                 return
-            self._on_a_timer |= same
+            self._on_a_timer, self.has_changed = self._on_a_timer or same, self.has_changed or not same
             self._unexamined |= self._parent(index - 1) != parent or separation_m(before, pose) > DISAGREEMENT_M
             if elapsed_s <= _MAX_BRIDGED_S:
                 self.travel_m += min(math.dist(before[:3], pose[:3]), _MAX_STRIDE_M)

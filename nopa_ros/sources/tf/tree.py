@@ -13,7 +13,7 @@ _ODOM_NAME_M = 1.0  # A parent called odom (REP 105) counts as this much travel,
 _EVER = -(2**63)
 
 
-def _is_odom(frame: str) -> bool:
+def is_odom(frame: str) -> bool:
     return "odom" in frame.rpartition("/")[2].lower()
 
 
@@ -46,12 +46,28 @@ class TransformTree:
         self._first_ns: dict[str, int] = {}
         self._origin_ns: int | None = None
         self._elapsed_ns = 0
+        self._overruled = ""  # The frame that a pose topic places, whatever TF says of it.
+
+    def overrule(self, parent: str, child: str, stamp_ns: int, pose: Pose) -> None:
+        """Add a transform that takes the place of TF's own for that child."""
+        if child != self._overruled:
+            self._moving.pop(child, None)
+            self._static.pop(child, None)
+        self._overruled = ""
+        self.add(parent, child, stamp_ns, pose)
+        self._overruled = child
 
     def add(self, parent: str, child: str, stamp_ns: int | None, pose: Pose) -> None:
         """A `stamp_ns` of None makes the transform static. Like tf2, this ignores one that is not a pose."""
         parent, child = parent.lstrip("/"), child.lstrip("/")
         if parent == child or not math.isfinite(sum(pose)) or not 0.25 < sum(q * q for q in pose[3:]) < 4:
             return
+        if child == self._overruled:
+            if stamp_ns is not None or parent == self._parent(child):
+                return
+            # The frame turns out to be a part of something larger, which is what the poses are of.
+            self._moving.pop(self._overruled, None)
+            self._overruled = ""
         if stamp_ns is None:
             static = self._static.setdefault(child, StaticLink(child))
             static.add(parent, self._elapsed_ns + 1, pose)
@@ -79,6 +95,10 @@ class TransformTree:
 
     def moves(self, frame: str) -> bool:
         return frame in self._moving
+
+    def ever_changes(self, frame: str) -> bool:
+        """Whether any link above the frame has had more than one value."""
+        return any(self._moving[name].has_changed for name in self.ancestors(frame) if self.moves(name))
 
     def _elapsed_at(self, stamp_ns: int) -> int:
         return 0 if self._origin_ns is None else stamp_ns - self._origin_ns
@@ -131,7 +151,7 @@ class TransformTree:
         cut = next((chain.index(frame) + 1 for frame in roles if roles[frame] is Role.ODOMETRY), 1)
         corrections = list(roles.values()).count(Role.CORRECTION)
         # Under several moving transforms, a link that is not called odometry is more likely a joint of an arm.
-        if not corrections or (corrections > 1 and not _is_odom(up[cut])):
+        if not corrections or (corrections > 1 and not is_odom(up[cut])):
             return Split("", np.eye(4), up[:cut][::-1])
         common_T_target = self._chained(down[: down.index(common)], stamp_ns)
         target_T_odom = np.linalg.inv(common_T_target) @ self._chained(chain[cut:], stamp_ns, roles)
@@ -167,7 +187,7 @@ class TransformTree:
 
         def travel_m(frame: str) -> float:
             link = self._moving[frame]
-            return link.travel_m + _ODOM_NAME_M * _is_odom(link.sample(None)[0])
+            return link.travel_m + _ODOM_NAME_M * is_odom(link.sample(None)[0])
 
         if not frames:
             return {}

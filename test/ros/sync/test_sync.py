@@ -7,7 +7,7 @@ from live import need_full_ros
 
 import numpy as np
 import pytest
-from rig import LINK, REFUSALS, SPELLINGS, START_NS, Rig, assert_crate
+from rig import LINK, POSE_TOPIC, REFUSALS, SPELLINGS, START_NS, Rig, assert_crate, pose_message
 from support import fuse
 
 need_full_ros()
@@ -15,6 +15,7 @@ from rclpy.qos import qos_profile_sensor_data  # noqa: E402
 
 from nopa_ros import load_config  # noqa: E402
 from nopa_ros.core.errors import FrameError  # noqa: E402
+from nopa_ros.core.pose import BODY_T_OPTICAL  # noqa: E402
 from nopa_ros.core.tally import Tally  # noqa: E402
 from nopa_ros.ros.messages import make  # noqa: E402
 from nopa_ros.ros.node import LATCHED, NopaNode  # noqa: E402
@@ -22,6 +23,7 @@ from nopa_ros.ros.sync.intake import Intake  # noqa: E402
 from nopa_ros.simulation.solids import yaw_matrix  # noqa: E402
 
 COLOR, DEPTH, MS = "/cam/color/image_raw", "/cam/depth/image_raw", 10**6
+ODOMETRY = "nav_msgs/msg/Odometry"
 
 
 class Bench:
@@ -237,3 +239,32 @@ def test_a_bag_that_has_ended_is_not_taken_for_a_missing_camera(robot):
     for publisher in robot.publishers.values():
         robot.node.destroy_publisher(publisher)
     robot.until(lambda: "the bag or the driver has ended" in bench.intake.stall(), 10)
+
+
+def test_poses_on_a_topic_are_named_and_then_used(robot):
+    bench = Bench(robot, settings={"world_frame": "odom"})
+    odometry = robot.publisher(type(pose_message(make, ODOMETRY, 1, "link", LINK)), POSE_TOPIC, 50)
+
+    def send():
+        at_ns = bench.counts["color"] * 200 * MS
+        odometry.publish(pose_message(make, ODOMETRY, START_NS + at_ns, "link", LINK))
+        bench.send(at_ns, lambda topic: topic != "/tf")
+
+    bench.connect(wait=False)
+    robot.until(lambda: f"set camera.pose_topic={POSE_TOPIC}" in bench.intake.stall(), meanwhile=send)
+    robot.executor.remove_node(bench.node)
+    bench.settings["camera.pose_topic"] = POSE_TOPIC
+    bench.connect(wait=False)
+    robot.until(lambda: bench.frames, meanwhile=send)
+    np.testing.assert_allclose(bench.frames[0].world_T_camera, LINK @ BODY_T_OPTICAL, atol=1e-9)
+
+
+class Namespaced(Rig):
+    def messages(self, make, stamp_ns):
+        return {f"/robot0{topic}": message for topic, message in super().messages(make, stamp_ns).items()}
+
+
+def test_tf_under_the_cameras_namespace_is_heard(robot):
+    bench = Bench(robot, Namespaced()).connect(wait=False)
+    robot.until(lambda: bench.frames, meanwhile=lambda: bench.send(bench.counts["color"] * 200 * MS))
+    np.testing.assert_allclose(bench.frames[0].world_T_camera, LINK @ BODY_T_OPTICAL, atol=1e-9)

@@ -1,5 +1,6 @@
 """Depth, calibration and poses that belong together pass, and others are refused by name."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 from faults import FAULTS, HARDSHIPS, depth, jitter, lenses, poses, rigid
 
 from nopa_ros import load_config, open_source
+from nopa_ros.cli.sample import Sample
 from nopa_ros.core.errors import Contradiction
 from nopa_ros.core.tally import Tally
 from nopa_ros.simulation.room import Room
@@ -128,3 +130,27 @@ def test_the_colour_calibration_is_checked_too(frames):
     halved = lenses(0.5, 0.5)(frames[:1])[0].camera
     with pytest.raises(Contradiction, match="about 64x48, not 128x96"):
         examine([replace(frame, camera=halved) for frame in frames])
+
+
+def test_only_the_frames_under_a_pose_that_has_stuck_are_dropped(frames):
+    stuck = [replace(f, world_T_camera=frames[60].world_T_camera) if 60 < f.index < 120 else f for f in frames]
+    check, drops = InputCheck(load_config()), Tally()
+    dropped = {f.index for f in frames} - {frame.index for frame in check.passed(stuck, drops)}
+    check.conclude()
+    assert set(range(80, 120)) <= dropped <= set(range(61, 120)) and list(drops.counts) == ["frozen_pose"]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "ok", "words"),
+    [
+        (jitter(0.05, 2), True, "agree only roughly"),
+        (jitter(0.1, 5), False, "only .*% of it does.*SLAM has lost track"),
+        (lambda frames: frames[:1] * 5, True, "not checked.*too few of the views overlap"),
+    ],
+)
+def test_the_doctor_says_why_views_are_not_confirmed(frames, spoil, ok, words):
+    sample = Sample(load_config(), Tally())
+    for frame in spoil(frames):
+        sample.add(frame)
+    *_, verdict = sample.findings()
+    assert verdict.ok == ok and re.search(words, verdict.text)
