@@ -40,14 +40,21 @@
     # camera.pose_scale: 1.0
     ## Metres per depth unit. 0 goes by the format: millimetres for integers, metres for floats. [0 to 1000]
     # camera.depth_scale: 0.0
+    ## Depth is the length of each pixel's ray, and not its z. [auto, on, off]
+    # camera.depth_along_ray: "auto"
+    ## How the camera is turned from what its poses say: a rotation vector in degrees, x right, y down, z forward.
+    # camera.mount_turn_deg: ""
+    ## How much older the images are than their stamps, on the poses' clock. [-10 to 10]
+    # camera.delay_s: 0.0
+    ## Find and correct a tilted mount, images that lag, and depth that is along the ray or saturates.
+    # camera.calibrate: true
     ## Largest gap between the stamps of a colour and a depth image. [1e-06 to 1]
     # camera.sync_slop_s: 0.02
     ## fx, fy, cx, cy of a folder's colour images, in place of its own.
     # camera.intrinsics: ""
     ## Which of a scan's pose files to read. [ground_truth, slam]
     # camera.poses: "ground_truth"
-    ## Turn frames a quarter clockwise. `auto` does so for 3RScan, and stands a phone's images upright. [auto, on,
-    ## off]
+    ## Turn frames a quarter clockwise. `auto` stands each image upright, by its pose and gravity. [auto, on, off]
     # camera.sideways: "auto"
     ## Read only every Nth frame of a recording. [1 to 1e+06]
     # camera.every: 1

@@ -12,3 +12,6 @@ string odom_frame                       # empty if no moving transform lies betw
 geometry_msgs/Transform world_t_odom    # the correction that world_t_camera includes
 int64[] path_stamps_ns                  # of past poses that have just been corrected; usually empty
 float64[] path_poses                    # 4x4 matrices by rows: world_t_camera at each stamp, then odom_t_camera at each
+
+uint8 quarter_turns                     # clockwise, by which the images have been stood upright; all above follows them
+uint32 corrections                      # how often the sync node has corrected this camera's calibration

@@ -76,11 +76,20 @@ class CameraConfig(_Group):
     depth_scale: float = _setting(
         0.0, "Metres per depth unit. 0 goes by the format: millimetres for integers, metres for floats.", 0, 1000
     )
+    depth_along_ray: Switch = _setting("auto", "Depth is the length of each pixel's ray, and not its z.")
+    mount_turn_deg: Numbers = _setting(
+        (),
+        "How the camera is turned from what its poses say: a rotation vector in degrees, x right, y down, z forward.",
+    )
+    delay_s: float = _setting(0.0, "How much older the images are than their stamps, on the poses' clock.", -10, 10)
+    calibrate: bool = _setting(
+        True, "Find and correct a tilted mount, images that lag, and depth that is along the ray or saturates."
+    )
     sync_slop_s: float = _setting(0.02, "Largest gap between the stamps of a colour and a depth image.", 1e-6, 1)
     intrinsics: Numbers = _setting((), "fx, fy, cx, cy of a folder's colour images, in place of its own.")
     poses: Literal["ground_truth", "slam"] = _setting("ground_truth", "Which of a scan's pose files to read.")
     sideways: Switch = _setting(
-        "auto", "Turn frames a quarter clockwise. `auto` does so for 3RScan, and stands a phone's images upright."
+        "auto", "Turn frames a quarter clockwise. `auto` stands each image upright, by its pose and gravity."
     )
     every: int = _setting(1, "Read only every Nth frame of a recording.", 1, 10**6)
     select: Switch = _setting(
@@ -91,6 +100,8 @@ class CameraConfig(_Group):
     def _check(self) -> "CameraConfig":
         if self.intrinsics and (len(self.intrinsics) != 4 or min(self.intrinsics[:2]) <= 0):
             raise ValueError("intrinsics must be four numbers, fx, fy, cx, cy, with fx and fy above 0")
+        if len(self.mount_turn_deg) not in (0, 3):
+            raise ValueError("mount_turn_deg must be three numbers: the degrees about x, y and z")
         return self
 
 

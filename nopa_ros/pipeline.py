@@ -35,10 +35,12 @@ from nopa_ros.perception.counts import DetectionCounts
 from nopa_ros.perception.detector import Detector, Picture, batch_size_of, detect_all, select
 from nopa_ros.perception.detectors.recorded import RecordedDetector, detections_line
 from nopa_ros.perception.loading import load_detector, load_second_look
+from nopa_ros.slam.preview import preview
 from nopa_ros.sources.base import PassedOver, Source
 from nopa_ros.sources.consistency.check import InputCheck
 from nopa_ros.sources.inputs import open_source
 from nopa_ros.sources.selection import make_selector
+from nopa_ros.sources.upright import detections_as_recorded, detections_as_turned
 from nopa_ros.warm_up import warm_up_aside
 
 _FRAMES_AHEAD = 4  # Decoded frames that wait, beyond those for the next batch.
@@ -121,10 +123,13 @@ class Pipeline:
 
         Any other NopaError refuses the input. Any other exception is a bug, after which `graph` still works.
         """
+        with self._stopwatch.stage("input_check"):
+            upright = preview(self.source, self.config, max_frames).turn
         selector = make_selector(self.config, self.detector if isinstance(self.detector, RecordedDetector) else None)
         needs_color, batch_size = self._needs_color, batch_size_of(self.detector)
         selected = self.source.selected(selector, needs_color, batch_size + _FRAMES_AHEAD, max_frames)
         frames = self._check.passed(self._stopwatch.timed("decoding", selected), self.source.drops)
+        frames = (upright(frame) if isinstance(frame, Frame) else frame for frame in frames)
         frames = self._stopwatch.timed("input_check", self._held_until_judged(frames) if needs_color else frames)
         if retouch:
             frames = (retouch(frame) if isinstance(frame, Frame) else frame for frame in frames)
@@ -135,7 +140,7 @@ class Pipeline:
                     self._pass_over(frame)
                 elif isinstance(found, FrameError):
                     self.source.drops.add_error(found)
-                elif found and self._fuse(frame, found):
+                elif found and self._fuse(frame, found := self._in_pixels_of(frame, found)):
                     if self._looks:
                         self._looks.follow(frame, found, networks, self.stop)
                     yield frame, found
@@ -143,6 +148,10 @@ class Pipeline:
                     break
             if self._looks:
                 self._looks.finish(networks, self.stop)
+
+    def _in_pixels_of(self, frame: Frame, found: SceneGraph2D) -> SceneGraph2D:
+        """A detector that does not look at the image knows nothing of how it has been turned."""
+        return found if self.detector.needs_color else detections_as_turned(frame, found)
 
     def _detected(self, batches: Iterator[Batch], networks: Executor) -> Iterator[Detected]:
         """While one batch is fused, the networks work on the next."""
@@ -181,7 +190,8 @@ class Pipeline:
         for frame, found in steps:
             if waiting:
                 yield waiting(self._take_passed_over_ns())
-            waiting = partial(_Line, frame.index, frame.camera_name, frame.stamp_ns, found, found)
+            as_recorded = detections_as_recorded(frame, found)
+            waiting = partial(_Line, frame.index, frame.camera_name, frame.stamp_ns, found, as_recorded)
         if waiting:
             yield waiting(self._take_passed_over_ns())
 

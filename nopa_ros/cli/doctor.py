@@ -50,12 +50,14 @@ def _note_findings(notes: "Tally", views_agree: bool) -> Iterator[Finding]:
 def _recording(path: Path, config: "Config", commands: list[str]) -> Iterator[Finding]:
     from nopa_ros.cli.sample import Sample
     from nopa_ros.perception.detectors.recorded import RecordedDetector
+    from nopa_ros.slam.preview import preview
     from nopa_ros.sources.bags.source import BagSource
     from nopa_ros.sources.inputs import open_source
 
     source = open_source(path, config)
     yield Finding(True, f"{path}: {source.length} colour images, in the frame {source.frame_id!r}")
     recorded = RecordedDetector.from_file(Path(config.detections).expanduser()) if config.detections else None
+    preview(source, config)
     sample = Sample(config, source.drops, recorded, source.pose_advice)
     for frame in source.frames(limit=_MAX_FRAMES):
         if sample.add(frame):

@@ -10,6 +10,7 @@ from nopa_ros.core.tally import Tally
 from nopa_ros.perception.detector import Picture
 from nopa_ros.perception.detectors.recorded import RecordedDetector
 from nopa_ros.sources.consistency.check import InputCheck
+from nopa_ros.sources.upright import unturned
 
 
 class Sample:
@@ -28,7 +29,7 @@ class Sample:
             self._check.add_frame(frame)
             if self._recorded:
                 picture = Picture(None, frame.stamp_ns, frame.index)
-                self._check.add_boxes(frame, self._recorded.detect(picture, self._config.detector))
+                self._check.add_boxes(unturned(frame), self._recorded.detect(picture, self._config.detector))
         except FrameError as error:
             self.drops.add_error(error)
         except Contradiction as error:

@@ -51,8 +51,19 @@ class Camera:
         cx, cy = (self.cx + 0.5) * sx - 0.5, (self.cy + 0.5) * sy - 0.5
         return replace(self, width=width, height=height, fx=self.fx * sx, fy=self.fy * sy, cx=cx, cy=cy)
 
+    @property
+    def bounds(self) -> tuple[float, float, float, float]:
+        """x/z and y/z at the left, top, right and bottom edges of an undistorted image."""
+        left, top = (-0.5 - self.cx) / self.fx, (-0.5 - self.cy) / self.fy
+        return left, top, left + self.width / self.fx, top + self.height / self.fy
+
     def turned_clockwise(self) -> "Camera":
-        return Camera(self.height, self.width, self.fy, self.fx, self.height - 1 - self.cy, self.cx)
+        distortion = self.distortion
+        if distortion and not self.fisheye:  # The tangential, prism and tilt terms each have a direction.
+            k1, k2, p1, p2, k3, k4, k5, k6, s1, s2, s3, s4, tilt_x, tilt_y = (*distortion, *[0.0] * 14)[:14]
+            distortion = (k1, k2, p2, -p1, k3, k4, k5, k6, -s3, -s4, s1, s2, -tilt_y, tilt_x)[: len(distortion)]
+        pinhole = self.height, self.width, self.fy, self.fx, self.height - 1 - self.cy, self.cx
+        return Camera(*pinhole, distortion, self.fisheye, self.cropped)
 
     def rays(self, pixels: np.ndarray) -> np.ndarray:
         """(..., 2) pixels to (..., 2) x/z and y/z."""

@@ -59,6 +59,9 @@ class Frame:
     world_T_odom: np.ndarray | None = None
     odom_frame: str = "odom"  #: tells robots apart, where several feed one map
     path: SlamPath | None = None  #: the SLAM system's latest; giving the same one again changes nothing
+    #: Clockwise quarters by which the images have been turned from those that recorded boxes refer to.
+    quarter_turns: int = 0
+    corrections: int = 0  #: how often a live camera's calibration has been corrected; earlier frames were misread
     #: What `color` was decoded from, if that was a JPEG. A changed copy of the frame does not inherit it.
     jpeg: bytes | None = field(default=None, init=False, repr=False)
 

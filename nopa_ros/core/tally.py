@@ -12,7 +12,8 @@ _COMMON = 0.1  # of all faults
 class Tally:
     """Counts faults by cause, keeps the latest message of each, and logs the first."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_quiet: bool = False) -> None:
+        self._is_quiet = is_quiet
         self.counts: Counter[str] = Counter()
         self.messages: dict[str, str] = {}
 
@@ -20,7 +21,7 @@ class Tally:
         is_first = cause not in self.messages
         self.messages[cause] = message  # Before the log, during which another thread may add the same.
         self.counts[cause] += 1
-        if is_first:
+        if is_first and not self._is_quiet:
             log.warning("%s", message)
 
     def add_error(self, error: Exception) -> None:

@@ -31,8 +31,7 @@ def sketch(
     """The bounds and the image of a depth image's sketch. Each reading is the one in the middle of its cell."""
     image = np.empty((ROWS, COLUMNS), np.uint8)
     _encode(plain_depth(depth_m), code_of_each_mm(min_depth_m, max_depth_m), image)
-    left, top = (-0.5 - camera.cx) / camera.fx, (-0.5 - camera.cy) / camera.fy
-    return (left, top, left + camera.width / camera.fx, top + camera.height / camera.fy), image.tobytes()
+    return camera.bounds, image.tobytes()
 
 
 def sketch_if_due(frame: Frame, shot: Shot, map_T_camera: np.ndarray) -> SketchRow | None:

@@ -61,6 +61,8 @@ def frame_to_message(frame: Frame, header: Any, world_frame: str, depth: Any) ->
         camera=playback.camera_info(make, header, frame.camera),
         depth_camera=playback.camera_info(make, header, frame.depth_camera),
         depth=depth,
+        quarter_turns=frame.quarter_turns,
+        corrections=frame.corrections,
     )
     if frame.world_T_odom is not None:
         message.odom_frame, message.world_t_odom = frame.odom_frame, playback.transform(make, frame.world_T_odom)
@@ -75,12 +77,12 @@ def frame_from_message(message: Any, notes: Tally) -> Frame:
     camera = camera_from_info(info, (info.height, info.width), False, notes)
     depth_camera = camera_from_info(message.depth_camera, depth_m.shape, False, notes)
     pose, camera_name = transform_matrix(message.world_t_camera), message.header.frame_id
-    slam: dict[str, Any] = {}
+    extras: dict[str, Any] = {"quarter_turns": message.quarter_turns % 4, "corrections": message.corrections}
     if message.odom_frame:
-        slam |= {"odom_frame": message.odom_frame, "world_T_odom": transform_matrix(message.world_t_odom)}
+        extras |= {"odom_frame": message.odom_frame, "world_T_odom": transform_matrix(message.world_t_odom)}
     if len(message.path_stamps_ns):
-        slam["path"] = SlamPath(np.array(message.path_stamps_ns), *np.reshape(message.path_poses, (2, -1, 4, 4)))
-    return Frame(message.index, stamp_ns(message), None, depth_m, camera, depth_camera, pose, camera_name, **slam)
+        extras["path"] = SlamPath(np.array(message.path_stamps_ns), *np.reshape(message.path_poses, (2, -1, 4, 4)))
+    return Frame(message.index, stamp_ns(message), None, depth_m, camera, depth_camera, pose, camera_name, **extras)
 
 
 def _mask_and_embedding_fields(mask: np.ndarray | None, embedding: np.ndarray | None) -> dict[str, Any]:

@@ -91,6 +91,12 @@ class Surfaces:
         fine, coarse = _closeness(landed.errors_m / landed.noise_m)
         return np.array([upright * (fine + coarse) / 2, upright & (coarse > 0), landed.seen_through]).mean(2)
 
+    def closeness(self, pairs: np.ndarray, poses: np.ndarray) -> np.ndarray:
+        """(2, P) shares of the first's points: on any of the second's planes, and in line with them."""
+        landed = self._land(pairs, poses)
+        fine, _ = _closeness(landed.errors_m / landed.noise_m)
+        return np.array([fine, ~np.isnan(landed.errors_m)]).mean(2)
+
     def misfit(self, pairs: np.ndarray, poses: np.ndarray, blur: float) -> tuple[np.ndarray, np.ndarray]:
         """The (P, 6, 6) curvature and (P, 6) slope of the points' squared errors, for a twist of the first station.
 

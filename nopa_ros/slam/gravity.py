@@ -14,6 +14,7 @@ from nopa_ros.core.camera import Camera
 from nopa_ros.core.frame import Frame
 from nopa_ros.core.pose import motion_between
 from nopa_ros.map.bearings import NORMAL_STEPS, Bearings
+from nopa_ros.sources.upright import unturned_pose
 
 _Z = np.array([0.0, 0.0, 1.0])
 _COLUMNS, _ROWS = 26, 20  # Of the grid of depth readings from which normals are taken.
@@ -78,7 +79,7 @@ def surface_normals(frame: Frame, min_depth_m: float, max_depth_m: float) -> np.
 
 def observe(bearings: Bearings, frame: Frame, min_depth_m: float, max_depth_m: float) -> Bearings | None:
     """The bearings with this frame's evidence added, or None if it has none that is new."""
-    pose, last = frame.world_T_camera, bearings.last_poses.get(frame.camera_name)
+    pose, last = unturned_pose(frame), bearings.last_poses.get(frame.camera_name)
     if last is not None:
         shift_m, turn_rad = motion_between(last, pose)
         if shift_m / _STEP_M + turn_rad / _TURN_RAD < max(1.0, bearings.views / _EAGER_VIEWS):

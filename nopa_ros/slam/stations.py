@@ -9,7 +9,7 @@ import numpy as np
 
 from nopa_ros.core.frame import Frame
 from nopa_ros.core.pose import LEVER_M, motion_between
-from nopa_ros.core.sketches import COLUMNS, ROWS
+from nopa_ros.core.sketches import COLUMNS, ROWS, code_of_each_mm
 from nopa_ros.slam.spread import as_drift
 
 FIXED = -1  #: the track of a station that nothing moves any more, such as one of a resumed map
@@ -40,6 +40,16 @@ def make_station(frame: Frame, odom_T_camera: np.ndarray, bounds: Sequence[float
     station["stamp_ns"], station["track"] = frame.stamp_ns, FIXED
     station["world_T_camera"], station["odom_T_camera"] = frame.world_T_camera, odom_T_camera
     return station
+
+
+def station_of(frame: Frame, min_depth_m: float, max_depth_m: float) -> np.ndarray:
+    """The same for a frame that is not being fused. It needs no compiled loop, which would be slow to load."""
+    camera, codes = frame.depth_camera, code_of_each_mm(min_depth_m, max_depth_m)
+    rows, columns = (
+        (2 * np.arange(n) + 1) * side // (2 * n) for n, side in ((ROWS, camera.height), (COLUMNS, camera.width))
+    )
+    readings_mm = np.nan_to_num(1000 * frame.depth_m[rows[:, None], columns]).clip(0, len(codes) - 1)
+    return make_station(frame, np.eye(4), camera.bounds, codes[readings_mm.astype(int)].tobytes())
 
 
 class Course:

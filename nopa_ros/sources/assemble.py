@@ -11,11 +11,12 @@ from nopa_ros.core.frame import Frame
 from nopa_ros.core.pose import pose_matrix
 from nopa_ros.core.tally import Tally
 from nopa_ros.sources.calibration import camera_from_info, register_depth, undistort_depth
-from nopa_ros.sources.conventions import CAMERA_AXES, looks_up, optical_pose
+from nopa_ros.sources.conventions import CAMERA_AXES, looks_up, optical_pose, time_taken_ns
 from nopa_ros.sources.images import color_from_message, depth_from_message, file_shape, jpeg_in_message
 from nopa_ros.sources.slam_path import PathFollower
 from nopa_ros.sources.tf.tree import TransformTree
 from nopa_ros.sources.topics import CameraTopics, is_rectified
+from nopa_ros.sources.upright import turned
 
 #: (target frame, source frame, stamp) to target_T_source; raises FrameError.
 Lookup = Callable[[str, str, int], np.ndarray]
@@ -47,22 +48,22 @@ class FrameAssembler:
         self, config: Config, topics: CameraTopics, tree: TransformTree, notes: Tally, lookup: Lookup | None = None
     ) -> None:
         """`lookup` stands in for the tree's own, to explain its errors."""
-        self._config, self._topics, self._lookup = config.camera, topics, lookup or tree.lookup
+        self.camera, self._topics, self._lookup = config.camera, topics, lookup or tree.lookup
         self._settings, self._tree, self.notes = config, tree, notes
         self.paths = PathFollower(config.slam.path_topic, config.camera, tree, notes)
 
     def frame_of(self, message: Any) -> str:
-        return self._config.frame or str(message.header.frame_id).lstrip("/")
+        return self.camera.frame or str(message.header.frame_id).lstrip("/")
 
     def locate(self, color: Any, depth: Any, world_frame: str, final: bool = False) -> Poses:
-        """At the colour's stamp. `final` says that no frame will follow."""
+        """At the time that the colour was taken. `final` says that no frame will follow."""
         stamp, frame, depth_frame = stamp_ns(color), self.frame_of(color), self.frame_of(depth)
         if stamp <= 0:
             raise FrameError("zero_stamp", f"{self._topics.color} is stamped 0; its driver must stamp its images")
         if not frame:
             raise FrameError("no_frame_id", f"{self._topics.color} has an empty frame_id; set camera.frame")
-        axes = CAMERA_AXES[self._config.frame_convention]
-        world_T_camera = optical_pose(self._lookup(world_frame, frame, stamp), self._config)
+        axes, stamp = CAMERA_AXES[self.camera.frame_convention], time_taken_ns(stamp, self.camera)
+        world_T_camera = optical_pose(self._lookup(world_frame, frame, stamp), self.camera)
         if complaint := looks_up(frame, world_T_camera, self._settings):
             self.notes.add("body_frame", complaint)
         if depth_frame in ("", frame):
@@ -78,10 +79,10 @@ class FrameAssembler:
         return Poses(world_T_camera, color_T_depth, self._slam(world_frame, frame, stamp, final))
 
     def _slam(self, world_frame: str, frame: str, stamp: int, final: bool) -> dict[str, Any]:
-        if self._config.invert_poses:  # Such a tree is upside down, and its links mean something else.
+        if self.camera.invert_poses:  # Such a tree is upside down, and its links mean something else.
             return {}
         odom, world_T_odom, _ = self._tree.split(world_frame, frame, stamp)
-        world_T_odom[:3, 3] *= self._config.pose_scale
+        world_T_odom[:3, 3] *= self.camera.pose_scale
         path = self.paths.at(world_frame, frame, stamp, final) if self._settings.slam.path_topic else None
         return {"path": path} | ({"world_T_odom": world_T_odom, "odom_frame": odom} if odom else {})
 
@@ -101,7 +102,7 @@ class FrameAssembler:
             rgb = color_from_message(color, compressed) if with_color or not compressed else None
             shape = file_shape(memoryview(color.data)) if rgb is None else rgb.shape
         with blaming(topics.depth, FrameError):
-            depth_m = depth_from_message(depth, hasattr(depth, "format"), self._config.depth_scale)
+            depth_m = depth_from_message(depth, hasattr(depth, "format"), self.camera.depth_scale)
         with blaming(topics.color_info, FrameError):
             camera = camera_from_info(infos[topics.color_info], shape, is_rectified(topics.color), self.notes)
         with blaming(topics.depth_info or topics.depth, FrameError):
@@ -117,4 +118,4 @@ class FrameAssembler:
             index, stamp_ns(color), rgb, depth_m, camera, depth_camera, world_T_camera, self.frame_of(color), **slam
         )
         frame.note_jpeg(jpeg_in_message(color) if compressed and with_color else None)
-        return frame
+        return turned(frame, int(self.camera.sideways == "on"))

@@ -4,16 +4,18 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Executor
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import count, islice
 from typing import NamedTuple
 
-from nopa_ros.config import DEFAULT_WORLD_FRAME
+from nopa_ros.config import DEFAULT_WORLD_FRAME, CameraConfig
 from nopa_ros.core.ahead import taken_ahead, threads
 from nopa_ros.core.errors import FrameError, NopaError
 from nopa_ros.core.floor_plan import FloorPlan
 from nopa_ros.core.frame import Frame
 from nopa_ros.core.tally import Tally
+from nopa_ros.sources.depth_repair import DepthRepair
 from nopa_ros.sources.selection import Selector, Undecoded
 
 #: Finds the pose of one frame; raises FrameError.
@@ -38,8 +40,10 @@ class Source(ABC):
     pose_advice = ""  #: where else it has poses, for the end of a message that says that they never change
     is_one_stream = False  #: whether it reads a video or a zip file, which threads cannot share
 
-    def __init__(self) -> None:
+    def __init__(self, camera: CameraConfig | None = None) -> None:
+        self.camera = camera or CameraConfig()  #: how it is read; the mount and the delay may change between readings
         self.drops, self.notes = Tally(), Tally()
+        self._depth_repair = DepthRepair(self.camera, self.notes)
 
     @abstractmethod
     def loaders(self) -> Iterator[FrameLoader]:
@@ -48,6 +52,24 @@ class Source(ABC):
     def floor_plan(self, topic: str) -> FloorPlan:
         """The navigation stack's map that was recorded with the frames."""
         raise NopaError(f"floor.map_topic is {topic!r}, but only a bag has topics; leave the setting empty")
+
+    @contextmanager
+    def previewing(self) -> Iterator[Iterator[Undecoded]]:
+        """The frames that have a pose. Their faults are left to be counted when they are read in earnest."""
+
+        def decode(frame: Undecoded, with_color: bool) -> Frame:
+            return self._depth_repair.mend(frame.decode(with_color))
+
+        def placed() -> Iterator[Undecoded]:
+            for load in self.loaders():
+                with suppress(FrameError):
+                    yield (frame := load())._replace(decode=partial(decode, frame))
+
+        drops, self.drops = self.drops, Tally(is_quiet=True)
+        try:
+            yield placed()
+        finally:
+            self.drops = drops
 
     def _decoded(self, loaders: Iterator[FrameLoader], selector: Selector, color: bool) -> Iterator[Frame | PassedOver]:
         hopeless = 0.0
@@ -60,7 +82,7 @@ class Source(ABC):
                 if (hopeless := hopeless + (error.cause not in _MAY_PASS)) > _PATIENCE:
                     raise NopaError(f"none of the first {_PATIENCE} frames can be used: {error}") from error
             else:
-                yield frame or PassedOver(undecoded.stamp_ns)
+                yield self._depth_repair.mend(frame) if frame else PassedOver(undecoded.stamp_ns)
 
     def frames(self, color: bool = True, ahead: int = 0, limit: int | None = None) -> Iterator[Frame]:
         """Every frame. With `ahead`, threads read and decode that many beyond the one in use."""

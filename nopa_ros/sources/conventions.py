@@ -1,6 +1,7 @@
 """Poses as other programs store them, read as ours: camera to world, in metres, with optical axes."""
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from nopa_ros.config import CameraConfig, Config
 from nopa_ros.core.pose import BODY_T_OPTICAL, level_frame
@@ -14,7 +15,14 @@ def optical_pose(stored: np.ndarray, config: CameraConfig) -> np.ndarray:
     """world_T_camera from a rigid pose in the convention that `config` describes."""
     pose = (np.linalg.inv(stored) if config.invert_poses else stored) @ CAMERA_AXES[config.frame_convention]
     pose[:3, 3] *= config.pose_scale
+    if config.mount_turn_deg:
+        pose[:3, :3] = pose[:3, :3] @ Rotation.from_rotvec(config.mount_turn_deg, degrees=True).as_matrix()
     return np.asarray(pose)
+
+
+def time_taken_ns(stamp_ns: int, config: CameraConfig) -> int:
+    """When an image with this stamp was taken, on the poses' clock."""
+    return stamp_ns - round(config.delay_s * 1e9)
 
 
 def looks_up(frame_name: str, world_T_camera: np.ndarray, config: Config) -> str:

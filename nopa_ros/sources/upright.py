@@ -4,27 +4,85 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from nopa_ros.core.camera import Camera
 from nopa_ros.core.errors import FrameError
 from nopa_ros.core.frame import Frame
+from nopa_ros.core.graph2d import SceneGraph2D
 from nopa_ros.core.pose import rigid
 
-_STORED_T_TURNED = np.array([[0, 1, 0, 0], [-1, 0, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]], dtype=float)
+_QUARTER = np.array([[0, 1, 0, 0], [-1, 0, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]], dtype=float)
+_STORED_T_TURNED = [np.linalg.matrix_power(_QUARTER, quarters) for quarters in range(4)]
+_ROTATIONS = (cv2.ROTATE_90_CLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_COUNTERCLOCKWISE)
 _LEAST_GRAVITY_IN_IMAGE = 0.2  #: a camera that sees less of a unit gravity looks straight up or down
 
 
-def turned_clockwise(frame: Frame) -> Frame:
-    """The same frame with its images turned by a quarter."""
+def _turned_camera(camera: Camera, quarters: int) -> Camera:
+    for _ in range(quarters % 4):
+        camera = camera.turned_clockwise()
+    return camera
+
+
+def turned(frame: Frame, quarters: int) -> Frame:
+    """The same frame with its images turned clockwise."""
+    if not (quarters := quarters % 4):
+        return frame
     return replace(
         frame,
-        color=None if frame.color is None else np.ascontiguousarray(np.rot90(frame.color, -1)),
-        depth_m=np.ascontiguousarray(np.rot90(frame.depth_m, -1)),
-        camera=frame.camera.turned_clockwise(),
-        depth_camera=frame.depth_camera.turned_clockwise(),
-        world_T_camera=frame.world_T_camera @ _STORED_T_TURNED,
+        color=None if frame.color is None else cv2.rotate(frame.color, _ROTATIONS[quarters - 1]),
+        depth_m=np.ascontiguousarray(np.rot90(frame.depth_m, -quarters)),
+        camera=_turned_camera(frame.camera, quarters),
+        depth_camera=_turned_camera(frame.depth_camera, quarters),
+        world_T_camera=frame.world_T_camera @ _STORED_T_TURNED[quarters],
+        quarter_turns=(frame.quarter_turns + quarters) % 4,
     )
+
+
+def turned_for_good(frame: Frame, quarters: int) -> Frame:
+    """For a format whose recorded boxes refer to the turned images."""
+    return replace(turned(frame, quarters), quarter_turns=0) if quarters else frame
+
+
+def unturned(frame: Frame) -> Frame:
+    """The frame as the camera gave it, though without its colour if it had been turned."""
+    return turned(replace(frame, color=None), -frame.quarter_turns) if frame.quarter_turns else frame
+
+
+def unturned_pose(frame: Frame) -> np.ndarray:
+    """That of `unturned`, which stays steady when a camera that rolls has its images turned by another quarter."""
+    return (
+        frame.world_T_camera @ _STORED_T_TURNED[-frame.quarter_turns] if frame.quarter_turns else frame.world_T_camera
+    )
+
+
+def _turned_detections(graph: SceneGraph2D, camera: Camera, quarters: int) -> SceneGraph2D:
+    """`camera` is that of the image before it is turned."""
+    if not (quarters := quarters % 4):
+        return graph
+
+    def turn(boxes: np.ndarray) -> np.ndarray:
+        for height in (camera.height, camera.width, camera.height)[:quarters]:
+            left, top, right, bottom = boxes.T
+            boxes = np.stack([height - bottom, left, height - top, right], 1)
+        return boxes
+
+    masks = graph.masks and [None if mask is None else np.rot90(mask, -quarters).copy() for mask in graph.masks]
+    return replace(
+        graph, boxes=turn(graph.boxes), masks=masks, people=None if graph.people is None else turn(graph.people)
+    )
+
+
+def detections_as_turned(frame: Frame, recorded: SceneGraph2D) -> SceneGraph2D:
+    """From the pixels that the camera gave, to those of the frame."""
+    return _turned_detections(recorded, _turned_camera(frame.camera, -frame.quarter_turns), frame.quarter_turns)
+
+
+def detections_as_recorded(frame: Frame, found: SceneGraph2D) -> SceneGraph2D:
+    """From the frame's pixels, to those that the camera gave."""
+    return _turned_detections(found, frame.camera, -frame.quarter_turns)
 
 
 def usual_down(poses: Sequence[Callable[[], np.ndarray]], up: np.ndarray, samples: int) -> np.ndarray:

@@ -9,7 +9,7 @@ from nopa_ros import Mapper, NopaError, SceneGraph2D, load_config, load_graph, o
 from nopa_ros.core.pose import BODY_T_OPTICAL
 from nopa_ros.simulation.room import Room
 from nopa_ros.simulation.sensor import Sensor, lens
-from nopa_ros.sources.upright import turned_clockwise
+from nopa_ros.sources.upright import turned_for_good
 
 Z, NOTHING = (0, 0, 1), SceneGraph2D.of([], [], [])
 WORLDS = {"y up": (-90, 0, 0), "y down": (90, 0, 0), "z down": (180, 0, 0), "x up": (0, 90, 0)}
@@ -21,9 +21,7 @@ def degrees_off(graph, world):
 
 
 def blank(frames, quarter_turns=0):
-    for _ in range(quarter_turns):
-        frames = map(turned_clockwise, frames)
-    return [(frame, NOTHING) for frame in frames]
+    return [(turned_for_good(frame, quarter_turns), NOTHING) for frame in frames]
 
 
 @pytest.mark.parametrize("name", WORLDS | TILTS)

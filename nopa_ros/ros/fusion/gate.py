@@ -25,6 +25,7 @@ class Gate:
         self._refusals: dict[str, str] = {}  # by camera
         self._doubts: dict[str, tuple[float, str]] = {}  # by camera: since when, and what
         self._cameras: set[str] = set()
+        self._corrections: dict[str, int] = {}  # by camera
 
     def configure(self, config: Config) -> None:
         self._check.config = config
@@ -47,6 +48,9 @@ class Gate:
         name = frame.camera_name
         if self._visit_refusal:
             raise FrameError("contradiction", self._visit_refusal)
+        if frame.corrections > self._corrections.get(name, frame.corrections):
+            self._start_over(name)
+        self._corrections[name] = frame.corrections
         if name not in self._refusals:
             try:
                 self._examine(frame, detections)
@@ -79,6 +83,15 @@ class Gate:
             if doubt := self._check.doubt(name):
                 self._doubts[name] = since, doubt
         self._check.add_boxes(frame, detections)
+
+    def _start_over(self, name: str) -> None:
+        """The sync node has corrected the camera, so what it showed before says nothing about it now."""
+        self._check.forget(name)
+        self._refusals.pop(name, None)
+        self._cameras.discard(name)
+        if outcome := self._mapper.refuse_camera(name, refused_beside(self._keeper.path)):
+            self._mapper.notes.add("corrected", f"{name} has been corrected, and is mapped afresh. {outcome}")
+            self._keeper.save_what_is_left()
 
     def _refuse(self, name: str, error: Contradiction) -> None:
         outcome = self._mapper.refuse_camera(name, refused_beside(self._keeper.path))

@@ -17,6 +17,7 @@ from nopa_ros.ros.batches import Batches, read_waiting
 from nopa_ros.ros.discovery import Wire, discover, wire_of
 from nopa_ros.ros.messages import message_class
 from nopa_ros.ros.node import NopaNode
+from nopa_ros.ros.sync.mender import Mender
 from nopa_ros.ros.sync.poses import NotYet, Poses, Silent
 from nopa_ros.sources.assemble import FrameAssembler, stamp_ns
 from nopa_ros.sources.pairing import unpaired_message
@@ -126,6 +127,7 @@ class Intake:
         if topics != self.topics:
             self.topics = topics
             self._assembler = FrameAssembler(self._node.config, topics, self.poses.tree, self._notes, self.poses.lookup)
+            self._mender = Mender(self._node.config, self._assembler, self._notes)
             self._restart_pairing()
             self._node.get_logger().info(f"listening to {', '.join(wire.topic for wire in wires)}")
         for wire in self._wires.keys() - wires:
@@ -202,7 +204,7 @@ class Intake:
                 continue
             self._parked.popleft()
             self._heard["ready"], self.conflict = time.monotonic(), ""
-            build = partial(self._assembler.build, color=color, depth=depth, infos=self._infos, poses=poses)
+            build = self._mender.builder(color, depth, self._infos, poses)
             placed = self._assembler.frame_of(color), stamp_ns(color), poses.world_T_camera, poses.slam.get("path")
             self._on_ready(Ready(arrived, len(color.data) + len(depth.data), build, *placed))
 

@@ -19,8 +19,10 @@ from nopa_ros.ros import messages
 from nopa_ros.ros.health import Health
 from nopa_ros.ros.node import BACKLOG, DONE, EVERY_ONE, FRAME, GRAPH_2D, HOP, IMAGE, PASSED_OVER, WAKE, NopaNode
 from nopa_ros.ros.sync.intake import RATES, Intake, Ready
+from nopa_ros.slam.uprighter import Uprighter
 from nopa_ros.sources.playback import compact_depth, header
 from nopa_ros.sources.selection import Undecoded, make_selector
+from nopa_ros.sources.upright import turned
 
 _PROBE_S = 1.0  # how long to wait for an answer from nodes that have only just appeared, and may have missed the frame
 _SETTLE_S = 1.5  # for the other end of a new connection to learn of it too
@@ -33,6 +35,7 @@ _MAX_QUEUE_BYTES = 2 << 30
 class SyncNode(NopaNode):
     uses = (
         "world_frame",
+        "up_axis",
         "camera.",
         "slam.path_topic",
         "live.drop_frames",
@@ -65,6 +68,7 @@ class SyncNode(NopaNode):
         self._passed_over, self._unreported = self.create_publisher(msg.PassedOver, PASSED_OVER, EVERY_ONE), 0
         self._last_passed_over = 0, ""  # Its stamp, and its camera's name.
         self.create_subscription(Empty, WAKE, lambda _: self._selector.wake(), 1)
+        self._uprighter = Uprighter(self.config)
         self._queue: deque[Ready] = deque()
         self._queued_bytes = self._path_sendings = 0
         self._path: SlamPath | None = None
@@ -163,7 +167,7 @@ class SyncNode(NopaNode):
             if (frame := self._selector.take(undecoded, with_color=True)) is None:
                 self._pass_over(ready.stamp_ns, ready.camera_name)
                 return
-            frame = self._without_old_path(frame)
+            frame = self._without_old_path(self._upright(frame))
             head = header(messages.make, frame.stamp_ns, frame.camera_name)
             image = self._bridge.cv2_to_imgmsg(frame.color, "rgb8", head)
             depth = self._bridge.cv2_to_imgmsg(compact_depth(frame.depth_m), "passthrough", head)
@@ -173,6 +177,12 @@ class SyncNode(NopaNode):
             return
         self._arrived = ready.arrived
         self._health.counts["sent"] += 1
+
+    def _upright(self, frame: Frame) -> Frame:
+        """Boxes that are recorded, or that come from the camera's own topic, are in the pixels that it gave."""
+        if self.config.detections or self.config.live.vision_msgs_topic:
+            return turned(frame, -frame.quarter_turns)
+        return self._uprighter.turn(frame)
 
     def _without_old_path(self, frame: Frame) -> Frame:
         """A path may be larger than the depth image, so it goes with only a few frames, of which one will be fused."""

@@ -29,7 +29,7 @@ class BagSource(Source):
     """Reads TF first, so that no frame depends on the order of recording, and then streams the images."""
 
     def __init__(self, path: Path, config: Config) -> None:
-        super().__init__()
+        super().__init__(config.camera)
         self.bag, self._config, self._tree = BagReader(path, self.notes), config, TransformTree()
         self._first_infos: dict[str, Any] = {}
         self.topics = choose_topics(self.bag.list_topics(), config.camera)
@@ -120,6 +120,8 @@ class BagSource(Source):
                 infos = infos | {record[0]: message}
 
     def loaders(self) -> Iterator[FrameLoader]:
+        config = self._config.model_copy(update={"camera": self.camera})
+        self._assembler = FrameAssembler(config, self.topics, self._tree, self.notes)  # Its paths start over.
         pairs = pair_by_stamp(self._images(), self._config.camera.sync_slop_s, self.drops)
         # Looking one frame ahead shows which is the last, and that one takes the paths that were recorded after it.
         following = next(pairs, None)

@@ -20,6 +20,7 @@ from nopa_ros.sources.consistency.numbering import numbering_fault
 from nopa_ros.sources.consistency.suspects import implied_size, size_cause
 from nopa_ros.sources.consistency.views import Verdict, ViewCheck
 from nopa_ros.sources.conventions import looks_up
+from nopa_ros.sources.upright import detections_as_recorded, unturned
 
 log = logging.getLogger("nopa")
 _OFF_CENTRE = 1.25  # the implied size over the image's, or the reverse, on both axes
@@ -67,7 +68,7 @@ class InputCheck:
 
     def add_frame(self, frame: Frame) -> None:
         """Raises FrameError for a frame with no depth or no pose to use, which is not worth the detector's time."""
-        name, fusion = frame.camera_name, self.config.fusion
+        frame, name, fusion = unturned(frame), frame.camera_name, self.config.fusion
         self._lenses[name] = frame.camera, frame.depth_camera
         views, frozen = self._views[name], self._frozen[name]
         frozen.add(frame)
@@ -98,7 +99,14 @@ class InputCheck:
                 yield frame
 
     def add_boxes(self, frame: Frame, detections: SceneGraph2D) -> None:
-        _refuse(self._boxes[frame.camera_name].add(detections.boxes, frame.camera))
+        """They are in the pixels of the frame as it is now."""
+        boxes = detections_as_recorded(frame, detections).boxes
+        _refuse(self._boxes[frame.camera_name].add(boxes, unturned(frame).camera))
+
+    def forget(self, name: str) -> None:
+        """The camera has been corrected, and is to be judged afresh."""
+        for by_camera in (self._views, self._frozen, self._boxes, self._depth_faults, self._axes_faults):
+            by_camera.pop(name, None)
 
     def _lens_fault(self, name: str) -> str:
         """A principal point far off centre is right for a cropped image, which views that agree would show."""
@@ -130,7 +138,8 @@ class InputCheck:
     def check_numbering(self, recording: Recording, frames: int) -> None:
         """After `conclude`, for detections that were recorded. `frames` counts the input's colour images."""
         for views in self._views.values():
-            _refuse(numbering_fault(views, recording, frames, self.config.fusion.moving_classes))
+            if fault := numbering_fault(views, recording, frames, self.config.fusion.moving_classes):
+                _refuse(views.delay() or fault)  # Boxes that lag the poses together with their depth are not to blame.
 
 
 def _missing_depth(frame: Frame, low_m: float, high_m: float) -> str:

@@ -87,12 +87,12 @@ def _mounts(given: Reading) -> Iterator[Suspect]:
             turn = rigid(Rotation.from_euler(axis, degrees, degrees=True).as_matrix())
             cause = (
                 f"the camera is turned about {degrees} degrees round its {axis} axis from what the poses say; "
-                "correct the transform from the robot to the camera"
+                "correct the transform from the robot to the camera's mount, or set camera.mount_turn_deg"
             )
             yield Suspect(given._replace(world_T_camera=given.world_T_camera @ turn), cause, Kind.RARE)
 
 
-def _delays(comparison: Comparison, poses: Mapping[int, np.ndarray]) -> Iterator[Suspect]:
+def delays(comparison: Comparison, poses: Mapping[int, np.ndarray]) -> Iterator[Suspect]:
     sides = [[pair.first.index for pair in comparison.pairs], [pair.second.index for pair in comparison.pairs]]
     indices = np.array(sorted(poses))
     for frames in (sign * size for size in _DELAY_FRAMES for sign in (1, -1)):
@@ -100,7 +100,8 @@ def _delays(comparison: Comparison, poses: Mapping[int, np.ndarray]) -> Iterator
         others = np.array([[poses[index] for index in side] for side in nearest.tolist()])
         cause = (
             f"each image fits the pose from about {abs(frames)} frame(s) {'later' if frames > 0 else 'earlier'}; "
-            "put the camera and the poses on one clock, or number their files alike"
+            f"the images {'lead' if frames > 0 else 'lag'} the poses. Put both on one clock, number their files alike, "
+            "or set camera.delay_s"
         )
         yield Suspect(comparison.given._replace(world_T_camera=others), cause, Kind.MILD)
 
@@ -182,4 +183,4 @@ def suspects(comparison: Comparison, poses: Mapping[int, np.ndarray], config: Ca
     yield from _units(comparison, config)
     yield from _lenses(comparison.given)
     yield from _mounts(comparison.given)
-    yield from _delays(comparison, poses)
+    yield from delays(comparison, poses)

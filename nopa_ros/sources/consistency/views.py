@@ -9,7 +9,7 @@ import numpy as np
 from nopa_ros.config import CameraConfig
 from nopa_ros.core.frame import Frame, is_untimed
 from nopa_ros.sources.consistency.pairs import Comparison, Motion, Pair, Pairing
-from nopa_ros.sources.consistency.suspects import Kind, Suspect, suspects
+from nopa_ros.sources.consistency.suspects import Kind, Suspect, delays, suspects
 
 _PAIRS_OF_A_KIND = 32  # for each kind of motion; the faults in question are there from the start
 _VERDICTS_AT = (8, 20)  # pairs; and when there are enough of a kind
@@ -146,6 +146,13 @@ class ViewCheck:
             self.pairs.append(pair)
             if len(self.pairs) in _VERDICTS_AT or any(self._motions[motion] == _PAIRS_OF_A_KIND for motion in wanted):
                 self.conclude()
+
+    def delay(self) -> str:
+        """The cause, if the depth fits the poses of other frames better than its own, however slightly that harms."""
+        comparison = Comparison(self.pairs)
+        fits = [(comparison.fit(each.reading).agreement, each.cause) for each in delays(comparison, self._poses)]
+        (best, cause), given = max(fits, key=lambda fit: fit[0].mean()), comparison.fit(comparison.given).agreement
+        return cause if _beats(best, given, _SMALL_LEAD, sum(pair.moved for pair in self.pairs)) else ""
 
     def conclude(self) -> None:
         if self.judged == len(self.pairs):

@@ -1,6 +1,6 @@
 """What all layouts of a folder share: calibration, the up direction, and the settings that override the folder."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -14,13 +14,12 @@ from nopa_ros.core.camera import Camera
 from nopa_ros.core.errors import FrameError, NopaError
 from nopa_ros.core.frame import Frame, untimed_stamp_ns
 from nopa_ros.core.pose import level_frame
-from nopa_ros.sources.base import FrameLoader, Source
-from nopa_ros.sources.conventions import optical_pose
+from nopa_ros.sources.folders.numbered import NumberedSource
 from nopa_ros.sources.folders.parsing import Lens, PoseReader, Size, same_shape
 from nopa_ros.sources.folders.pictures import ColorImage, DepthReader
 from nopa_ros.sources.images import depth_in_metres
 from nopa_ros.sources.selection import Undecoded
-from nopa_ros.sources.upright import quarter_turns_to_upright, turn_onto, turned_clockwise, usual_down
+from nopa_ros.sources.upright import quarter_turns_to_upright, turn_onto, turned_for_good, usual_down
 
 _POSE_SAMPLES = 200  #: poses that are read to find the up direction
 _SAME_VIEW_TOLERANCE = 0.02
@@ -53,10 +52,10 @@ class Capture:
     is_one_stream: bool = False
 
 
-class FolderSource(Source):
+class FolderSource(NumberedSource):
     def __init__(self, folder: Path, capture: Capture, config: Config) -> None:
-        super().__init__()
-        self._capture, self._config = capture, config.camera
+        super().__init__(config.camera)
+        self._capture = capture
         self.length, self.frame_id = len(capture.shots), config.world_frame or self.frame_id
         self.is_one_stream = capture.is_one_stream
         self._start_s = next((shot.time_s for shot in capture.shots if shot.time_s is not None), None)
@@ -70,16 +69,13 @@ class FolderSource(Source):
         if (up := _UP_IN_WORLD.get(capture.world)) is not None:
             self._world_T_stored = turn_onto(up, level_frame(config.up_axis)[:, 2])
             if config.camera.sideways == "auto":
-                poses = [partial(self._pose, shot) for shot in capture.shots]
+                poses = [partial(self._pose, index) for index in range(self.length)]
                 self._quarter_turns = quarter_turns_to_upright(usual_down(poses, up, _POSE_SAMPLES))
 
-    def loaders(self) -> Iterator[FrameLoader]:
-        return (partial(self._load, index) for index in range(0, self.length, self._config.every))
-
-    def _pose(self, shot: Shot) -> np.ndarray:
-        if not shot.pose:
+    def _stored_pose(self, index: int) -> np.ndarray:
+        if not (shot := self._capture.shots[index]).pose:
             raise FrameError("bad_pose", f"{shot.color.name} has no pose")
-        return optical_pose(shot.pose(), self._config)
+        return shot.pose()
 
     def _stamp_ns(self, index: int) -> int:
         time_s, start_s = self._capture.shots[index].time_s, self._start_s
@@ -91,12 +87,12 @@ class FolderSource(Source):
     def _cameras(self, shot: Shot, size: Size, depth_size: Size) -> tuple[Camera, Camera]:
         capture, sizes = self._capture, (size, depth_size, *self._capture.original_sizes)
         depth_camera = None
-        if capture.depth_lens and (capture.depth_lens_has_own_file or not self._config.intrinsics):
+        if capture.depth_lens and (capture.depth_lens_has_own_file or not self.camera.intrinsics):
             depth_camera = capture.depth_lens().camera(depth_size, *sizes)
-        if not self._config.intrinsics:
+        if not self.camera.intrinsics:
             camera = shot.lens().camera(*sizes)
         else:
-            camera = Camera(*size, *Lens(*self._config.intrinsics))
+            camera = Camera(*size, *Lens(*self.camera.intrinsics))
             with suppress(NopaError):
                 if depth_camera and _same_view(shot.lens().camera(*sizes), depth_camera):
                     depth_camera = None  # The folder's two lenses are one, so the setting replaces both.
@@ -110,20 +106,17 @@ class FolderSource(Source):
 
     def _load(self, index: int) -> Undecoded:
         shot = self._capture.shots[index]
-        pose = self._world_T_stored @ self._pose(shot)
+        pose = self._world_T_stored @ self._pose(index)
         if not shot.depth:
             raise FrameError("unpaired", f"{shot.color.name} has no depth image")
         return Undecoded(self._stamp_ns(index), pose, partial(self._decode, index, pose, shot.depth))
 
     def _decode(self, index: int, pose: np.ndarray, read_depth: DepthReader, with_color: bool) -> Frame:
         shot = self._capture.shots[index]
-        depth_m = depth_in_metres(read_depth(), self._config.depth_scale or self._capture.depth_scale)
+        depth_m = depth_in_metres(read_depth(), self.camera.depth_scale or self._capture.depth_scale)
         size, rgb = shot.color.read(with_color)
         cameras = self._cameras(shot, size, (depth_m.shape[1], depth_m.shape[0]))
-        frame = Frame(index, self._stamp_ns(index), rgb, depth_m, *cameras, pose)
-        for _ in range(self._quarter_turns):
-            frame = turned_clockwise(frame)
-        return frame
+        return turned_for_good(Frame(index, self._stamp_ns(index), rgb, depth_m, *cameras, pose), self._quarter_turns)
 
 
 def _same_view(a: Camera, b: Camera) -> bool:

@@ -17,12 +17,13 @@ from nopa_ros.core.files import content_lines, read_text
 from nopa_ros.core.frame import Frame
 from nopa_ros.core.pose import pose_matrix
 from nopa_ros.sources.base import FrameLoader, Source
-from nopa_ros.sources.conventions import optical_pose
+from nopa_ros.sources.conventions import optical_pose, time_taken_ns
 from nopa_ros.sources.folders.pictures import read_color, read_depth
 from nopa_ros.sources.images import depth_in_metres
 from nopa_ros.sources.pairing import pair_by_stamp
 from nopa_ros.sources.selection import Undecoded
 from nopa_ros.sources.tf.links import Pose, Trajectory
+from nopa_ros.sources.upright import turned
 
 #: fx, fy, cx, cy at 640x480, from the benchmark's page on file formats
 _FREIBURG = {"1": (517.3, 516.5, 318.6, 255.3), "2": (520.9, 521.0, 325.1, 249.7), "3": (535.4, 539.2, 320.1, 247.6)}
@@ -57,44 +58,45 @@ def _poses(path: Path) -> Iterator[tuple[int, Pose]]:
 
 class TumSource(Source):
     def __init__(self, folder: Path, config: Config) -> None:
-        super().__init__()
-        self._folder, self._config = folder, config.camera
+        super().__init__(config.camera)
+        self._folder = folder
         self._colors, self._depths = (_table(folder / name, "timestamp filename") for name in ("rgb.txt", "depth.txt"))
         self._trajectory = Trajectory("groundtruth.txt", _poses(folder / "groundtruth.txt"))
         self.length, self.frame_id = len(self._colors), config.world_frame or self.frame_id
         sensor = re.search(r"(?:freiburg|fr)([123])", folder.resolve().name + read_text(folder / "rgb.txt")[:200])
         self._assumed = _FREIBURG[sensor[1]] if sensor else _KINECT_DEFAULT
-        if not sensor and not self._config.intrinsics:
+        if not sensor and not self.camera.intrinsics:
             self.notes.add("lens", "assuming a Kinect's lens; for another, set camera.intrinsics")
 
     def _file(self, name: str) -> Path:
         return self._folder / name.replace("\\", "/")
 
     def loaders(self) -> Iterator[FrameLoader]:
-        every = self._config.every
+        every = self.camera.every
         images = heapq.merge(
             ((stamp, False, None if index % every else name) for index, (stamp, _, name) in enumerate(self._colors)),
             ((stamp, True, name) for stamp, _, name in self._depths),
             key=lambda image: image[:2],
         )
-        for pair in pair_by_stamp(images, self._config.sync_slop_s, self.drops):
+        for pair in pair_by_stamp(images, self.camera.sync_slop_s, self.drops):
             yield partial(self._load, *pair)
 
     def _load(self, index: int, stamp_ns: int, color_name: str, depth_name: str) -> Undecoded:
-        pose = optical_pose(self._trajectory.pose_at(stamp_ns), self._config)
+        pose = optical_pose(self._trajectory.pose_at(time_taken_ns(stamp_ns, self.camera)), self.camera)
         return Undecoded(stamp_ns, pose, partial(self._decode, index, stamp_ns, pose, color_name, depth_name))
 
     def _decode(
         self, index: int, stamp_ns: int, pose: np.ndarray, color_name: str, depth_name: str, color: bool
     ) -> Frame:
         raw = read_depth(self._file(depth_name))
-        depth_m = depth_in_metres(raw, self._config.depth_scale or (_DEPTH_SCALE if raw.dtype.kind != "f" else 0))
-        if not self._config.intrinsics and depth_m.shape != (480, 640):
+        depth_m = depth_in_metres(raw, self.camera.depth_scale or (_DEPTH_SCALE if raw.dtype.kind != "f" else 0))
+        if not self.camera.intrinsics and depth_m.shape != (480, 640):
             raise FrameError("uncalibrated", "the images are not a Kinect's 640x480; set camera.intrinsics=fx,fy,cx,cy")
         size = depth_size = depth_m.shape[1], depth_m.shape[0]
         rgb = None
-        if color or self._config.intrinsics:
+        if color or self.camera.intrinsics:
             size, rgb = read_color(self._file(color_name), color)
-        fx, fy, cx, cy = self._config.intrinsics or self._assumed
-        camera = Camera(*(size if self._config.intrinsics else depth_size), fx, fy, cx, cy)
-        return Frame(index, stamp_ns, rgb, depth_m, camera, camera.fitted_to(*depth_size), pose)
+        fx, fy, cx, cy = self.camera.intrinsics or self._assumed
+        camera = Camera(*(size if self.camera.intrinsics else depth_size), fx, fy, cx, cy)
+        frame = Frame(index, stamp_ns, rgb, depth_m, camera, camera.fitted_to(*depth_size), pose)
+        return turned(frame, int(self.camera.sideways == "on"))

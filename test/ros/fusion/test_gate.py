@@ -6,7 +6,7 @@ from live import Feeder, summary
 
 import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
-from faults import FAULTS
+from faults import FAULTS, rigid
 from std_srvs.srv import Trigger
 from support import fuse
 
@@ -73,3 +73,21 @@ def test_empty_depth_is_an_error_until_there_is_some(robot, samples, feeder):
     feeder.play(samples[3:10])
     robot.graph(7)
     robot.until(lambda: robot.health["/nopa/fusion"].level != DiagnosticStatus.ERROR)
+
+
+def test_a_camera_that_the_sync_node_corrects_starts_afresh(robot, samples, feeder):
+    robot.run("fusion_node")
+    feeder.play(spoilt(samples[:30], "OpenGL axes"))
+    wait_for_error(robot, "camera.frame_convention=opengl")
+    feeder.play(
+        [
+            (replace(frame, corrections=1, world_T_camera=frame.world_T_camera @ rigid((0.1, 0, 0))), g)
+            for frame, g in samples[30:36]
+        ]
+    )
+    robot.graph(6)
+    feeder.play([(replace(frame, corrections=2), graph) for frame, graph in samples[36:56]])
+    assert {item.label for item in robot.graph(20).objects} == {
+        item.label for item in fuse(samples[36:56]).graph().objects
+    }
+    assert len(list(robot.folder.glob("maps/*.refused-*"))) == 2
