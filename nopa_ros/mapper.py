@@ -23,34 +23,29 @@ class Mapper(MapBuilder):
 
     def __init__(self, config: Config | None = None, frame_id: str = "", scene: SceneMap | None = None) -> None:
         super().__init__(config, frame_id, scene)
-        self.visit: Visit | None = None  #: of a map that was loaded
+        self.visit = Visit(self)  #: keeps the poses in the map's frame
         self.saver = MapSaver()
         self._cameras: dict[str, Trial] = {}  # Those on trial, by name.
         self._last_camera = ""
 
     @property
     def saved_T_world(self) -> np.ndarray | None:
-        """Where a resumed map's frame was found to differ from the poses'."""
-        return self.visit.saved_T_world if self.visit else None
-
-    @property
-    def _visit_trial(self) -> Trial | None:
-        return self.visit.trial if self.visit else None
+        """Where the map's frame was found to differ from the poses'."""
+        return self.visit.saved_T_world
 
     def _count(self, frames: int) -> None:
         """For the trials that the last frame is under."""
-        for trial in filter(None, [self._visit_trial, self._cameras.get(self._last_camera)]):
+        for trial in filter(None, [self.visit.trial, self._cameras.get(self._last_camera)]):
             trial.frames += frames
 
     def add(self, frame: Frame, detections: SceneGraph2D) -> None:
         """Fuse every one of `detections`, whatever its score."""
-        super().add(self.visit.place(frame) if self.visit else frame, detections)
+        super().add(self.visit.place(frame), detections)
         self._last_camera = frame.camera_name
         self._count(1)
-        if self.visit:
-            self.visit.review()
+        self.visit.review(frame)
         trial = self._cameras.get(frame.camera_name)
-        if trial and trial.is_due and not self._visit_trial:
+        if trial and trial.is_due and not self.visit.trial:
             trial.compare()
             if trial.is_borne_out:
                 self.trust_camera(frame.camera_name)
@@ -72,20 +67,19 @@ class Mapper(MapBuilder):
         """Set its work aside in this file, if it is still in doubt. Returns a sentence that says so, or nothing."""
         if not (trial := self._cameras.pop(name, None)):
             return ""
-        if of_visit := self._visit_trial:
+        if of_visit := self.visit.trial:
             of_visit.frames -= trial.frames
             of_visit.start_over()
         return trial.set_aside(path)
 
     def check_origin(self) -> None:
         """Judge a second visit by its frames so far. Raises NopaError, and sets them aside, if they do not fit."""
-        if self.visit:
-            self.visit.conclude()
+        self.visit.conclude()
 
     def state(self, update_floor: bool = True) -> MapState:
         """Without `update_floor`, a graph whose floor is out of date is left out, and the map opens more slowly."""
         state = state_of(self, update_floor)
-        state.values["alignments"] = self.visit.alignments if self.visit else 0
+        state.values["alignments"] = self.visit.alignments
         return state
 
     def save(self, path: Path | str) -> None:
@@ -93,8 +87,7 @@ class Mapper(MapBuilder):
 
         A visit that is still on trial is saved as it is published. One that does not fit so far raises NopaError.
         """
-        if self.visit:
-            self.visit.check_before_save(Path(path))
+        self.visit.check_before_save(Path(path))
         self.saver.save(self.state(), Path(path))
 
     @staticmethod

@@ -124,7 +124,7 @@ class Pipeline:
         Any other NopaError refuses the input. Any other exception is a bug, after which `graph` still works.
         """
         with self._stopwatch.stage("input_check"):
-            upright = preview(self.source, self.config, max_frames).turn
+            upright = preview(self.source, self.config, max_frames, self.stop).turn
         selector = make_selector(self.config, self.detector if isinstance(self.detector, RecordedDetector) else None)
         needs_color, batch_size = self._needs_color, batch_size_of(self.detector)
         selected = self.source.selected(selector, needs_color, batch_size + _FRAMES_AHEAD, max_frames)

@@ -100,7 +100,7 @@ def main(args: argparse.Namespace) -> int:
     with _sole_use_of_map(args):
         saver = MapSaver(args.resume)
         pipeline = _open_pipeline(args, config, stopwatch)
-        if args.save_map and pipeline.mapper.visit:
+        if args.save_map:
             pipeline.mapper.visit.aside_beside = args.save_map
         with stop_requests() as stop:
             mapping = Mapping(pipeline, stop, args.max_frames)

@@ -19,7 +19,7 @@ _STEP_M, _STEP_RAD = 0.3, 0.2  # Views are taken this far apart, or a mix of bot
 _VERDICTS_AT = (16, 32, 48)  # Views. The verdict of a recording is its last.
 _MIN_VIEWS = 8
 _PAIRED_WITH = (1, 2, 4)  # A view is compared with those this many before it.
-MAX_POSES = 20_000  # Ten minutes at 30 Hz.
+_MAX_POSES = 20_000  # Ten minutes at 30 Hz.
 _DELAYS_S = (0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 1.0)  # Tried either way, as a start for the fit.
 _BLURS = (4.0, 3.0, 2.0, 2.0, 1.0, 1.0, 1.0, 1.0)  # One for each round.
 _PAIR_WEIGHT = 10.0  # The errors of a pair's points are not independent: together they count as this many points.
@@ -127,7 +127,7 @@ class Calibrator:
     def add_pose(self, stamp_ns: int, pose: np.ndarray) -> None:
         if self.is_done:
             return
-        if self._poses and (stamp_ns < self._stamps_ns[-1] - REWIND_NS or len(self._poses) >= MAX_POSES):
+        if self._poses and (stamp_ns < self._stamps_ns[-1] - REWIND_NS or len(self._poses) >= _MAX_POSES):
             self.start_over()
         if not self._poses or stamp_ns > self._stamps_ns[-1]:
             self._stamps_ns.append(stamp_ns)

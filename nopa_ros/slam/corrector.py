@@ -52,6 +52,14 @@ class Corrector:
         """Do now what a large correction has left for later frames."""
         self.mover.finish()
 
+    @property
+    def stations(self) -> np.ndarray:
+        return self._stations.rows
+
+    def end_tracks(self) -> None:
+        """The odometry has begun again, so later corrections say nothing of what it placed before."""
+        self._stations.rows["track"], self._tracks = FIXED, {}
+
     def move_poses(self, since_keyframe: int, new_T_old: np.ndarray) -> None:
         """The poses from this keyframe on, and those that are still to come, are in another frame."""
         stations = self._stations.rows[self._stations.rows["keyframe"].searchsorted(since_keyframe) :]

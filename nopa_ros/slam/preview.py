@@ -2,20 +2,26 @@
 
 from contextlib import suppress
 from itertools import islice
+from threading import Event
 
 from nopa_ros.config import Config
 from nopa_ros.core.errors import FrameError
-from nopa_ros.slam.calibrator import MAX_POSES, Calibrator
+from nopa_ros.slam.calibrator import Calibrator
 from nopa_ros.slam.uprighter import Uprighter
 from nopa_ros.sources.base import Source
 
+_MAX_FRAMES = 6000  # Over three minutes at 30 Hz. A robot may stand for long, and these are read twice.
 
-def preview(source: Source, config: Config, max_frames: int | None = None) -> Uprighter:
+
+def preview(source: Source, config: Config, max_frames: int | None = None, stop: Event | None = None) -> Uprighter:
     """Corrects the way that `source` is read. It decodes only a few depth images, and no colour."""
     calibrator, uprighter = Calibrator(config, source.notes), Uprighter(config)
-    with source.previewing() as frames:
-        for frame in islice(frames, min(max_frames or MAX_POSES, MAX_POSES)):
-            if calibrator.is_done:
+    if not source.may_be_corrected:
+        return uprighter
+    # Whatever goes wrong does so again when the frame is read in earnest, after those before it have been fused.
+    with source.previewing() as frames, suppress(Exception):
+        for frame in islice(frames, min(max_frames or _MAX_FRAMES, _MAX_FRAMES)):
+            if calibrator.is_done or (stop and stop.is_set()):
                 break
             calibrator.add_pose(frame.stamp_ns, frame.world_T_camera)
             if calibrator.wants(frame.world_T_camera):

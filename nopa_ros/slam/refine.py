@@ -10,6 +10,8 @@ from nopa_ros.slam.stations import Course
 _PIECE_M, _MAX_PIECES = 1.5, 24  # The loop bends at the joints of pieces that are at least this long.
 _PROBES = 128  # The most stations that are aligned with their neighbours.
 _BLURS = (3.0, 3.0, 2.0, 1.0, 1.0, 1.0)  # One for each round.
+_FIRST_BLURS = (6.0, 4.0)  # One view that is aligned by itself may start from farther off.
+_DAMPING = 5.0  # Keeps that view from sliding along a wall, in the units of `Surfaces.misfit`.
 _SCALE_ERROR = 0.03  # Odometry may also take every step for too long, or too short, by about this share.
 _PAIR_WEIGHT = 20.0  # The errors of a pair's points are not independent: together they count as this many points.
 
@@ -47,6 +49,20 @@ def refined(course: Course, surfaces: Surfaces, own_poses: np.ndarray, first: in
         bends += step
         poses[stretch] = motions(shares[stretch] @ step.reshape(-1, 6), poses[stretch, :3, 3]) @ poses[stretch]
     return np.asarray(np.linalg.inv(course.map_T_world) @ poses[course.own])
+
+
+def aligned(surfaces: Surfaces, poses: np.ndarray) -> np.ndarray:
+    """The poses of all the stations, with the last moved so that its surfaces meet those of the others."""
+    poses, others = poses.copy(), np.arange(len(poses) - 1)
+    poses[:, :3, 3] -= (centre := poses[-1, :3, 3].copy())
+    pairs = np.c_[np.full(len(others), len(others)), others]
+    for blur in (*_FIRST_BLURS, *_BLURS):
+        curvatures, slopes = surfaces.misfit(np.r_[pairs, pairs[:, ::-1]], poses, blur)
+        slope = slopes[others].sum(0) - slopes[len(others) :].sum(0)
+        twist = -np.linalg.solve(curvatures.sum(0) + _DAMPING * np.eye(6), slope)
+        poses[-1] = motions(twist[None], poses[-1:, :3, 3])[0] @ poses[-1]
+    poses[:, :3, 3] += centre
+    return poses
 
 
 def _normal_matrix(gains: np.ndarray, weights: np.ndarray) -> np.ndarray:

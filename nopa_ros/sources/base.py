@@ -42,6 +42,7 @@ class Source(ABC):
 
     def __init__(self, camera: CameraConfig | None = None) -> None:
         self.camera = camera or CameraConfig()  #: how it is read; the mount and the delay may change between readings
+        self.may_be_corrected = camera is not None  #: whether a change to those could mend anything
         self.drops, self.notes = Tally(), Tally()
         self._depth_repair = DepthRepair(self.camera, self.notes)
 

@@ -28,7 +28,7 @@ _SKETCH_STEP, _MAX_SKETCHES, _MAX_POINTS = 6, 60, 4000
 _MIN_WITNESSED = 150  # Points that depth must show or see through, for their shares to mean anything.
 _FLOOR_M = 0.15  # The floor looks the same under any shift, so points this near the lowest are left out.
 _SLACK_M = 0.06  # Two visits' poses differ by this much even in one frame.
-_AGREEING, _CLASHING = 0.12, 0.35  # Shares of those points that depth sees through.
+AGREEING, _CLASHING = 0.12, 0.35  # Shares of those points that depth sees through.
 _ENOUGH, _PLENTY = 4, 8  # Matched objects that confirm a frame, and that leave little doubt of a shift.
 _MIN_MATCHED, _MIN_KINDS, _MIN_SPREAD_M = 5, 3, 1.5  # For a transform to be certain.
 _MANY_VIEWS = 30  # With fewer, it takes plenty of objects.
@@ -234,10 +234,10 @@ def _certain_shift(stars: _Constellations, old: SceneGraph, new: SceneGraph, cla
         return Registration("same", np.eye(4), int(matched.sum()), clash)
     # A shift along the walls clashes little, but leaves few objects in their places.
     few_in_place = 2 * stars.matches(stars.identity[None]).sum() < matched.sum()
-    contradicts = clash > _AGREEING or (few_in_place and (clash > _AGREEING / 3 or _vanished(old, new) > _AGREEING))
-    if contradicts and remaining < min(_AGREEING, clash / 2):
+    contradicts = clash > AGREEING or (few_in_place and (clash > AGREEING / 3 or _vanished(old, new) > AGREEING))
+    if contradicts and remaining < min(AGREEING, clash / 2):
         return Registration("shifted", stars.in_world(fit), int(matched.sum()), clash)
-    if few_in_place and matched.sum() >= _PLENTY and matched.mean() > _MOST and remaining < _AGREEING / 2:
+    if few_in_place and matched.sum() >= _PLENTY and matched.mean() > _MOST and remaining < AGREEING / 2:
         return Registration("alike", stars.in_world(fit), int(matched.sum()), clash)
     return None
 
@@ -245,7 +245,13 @@ def _certain_shift(stars: _Constellations, old: SceneGraph, new: SceneGraph, cla
 def agrees(old: SceneGraph, new: SceneGraph) -> bool | None:
     """Whether the two graphs' depth shows the same surfaces in the same places; None if they share too few."""
     clash = _clash(old, new, np.eye(4))
-    return None if np.isnan(clash) else clash < _AGREEING
+    return None if np.isnan(clash) else clash < AGREEING
+
+
+def is_refurnished(old: SceneGraph, sketches: Sketches) -> bool | None:
+    """Whether most of the graph's objects that the sketches look at have gone; None if they look at few."""
+    pierced, witnessed = _tally(sketches, _surfaces(old, Sketches())) if old.objects and sketches.images else (0, 0)
+    return bool(pierced > _MOST * witnessed) if witnessed >= _ENOUGH * _PROBES else None
 
 
 def is_in_view(graph: SceneGraph, sketches: Sketches) -> bool:
@@ -258,13 +264,13 @@ def register(old: SceneGraph, new: SceneGraph) -> Registration:
     if min(len(old.objects), len(new.objects)) >= _ENOUGH:
         stars = _Constellations(old, new)
         in_place = int(stars.matches(stars.identity[None]).sum())
-        if in_place >= _ENOUGH and clash < _AGREEING / 3:
+        if in_place >= _ENOUGH and clash < AGREEING / 3:
             return Registration("same", np.eye(4), in_place, clash)
         if certain := _certain_shift(stars, old, new, clash):
             return certain
-    elif len(old.objects) < _ENOUGH and clash < _AGREEING:  # So few objects could never align it anyway.
+    elif len(old.objects) < _ENOUGH and clash < AGREEING:  # So few objects could never align it anyway.
         return Registration("same", np.eye(4), 0, clash)
     # Another room may have its walls in the same places, but not its furniture.
-    if clash > _AGREEING and (vanished := _vanished(old, new)) > _MOST:
+    if clash > AGREEING and (vanished := _vanished(old, new)) > _MOST:
         clash = max(clash, vanished)
     return Registration("clashing" if clash > _CLASHING else "unknown", np.eye(4), in_place, clash)

@@ -32,10 +32,18 @@ _MAX_TRIALS = 62  # Each takes a bit of a signed 64-bit number.
 _MAX_PAUSE_S = 2.0  # A camera keeps its speed for no longer than this.
 
 
+def view_agrees(builder: MapBuilder, frame: Frame) -> bool | None:
+    """Whether the frame shows what the map has seen in that place; None if it has seen too little there."""
+    scene, fusion = builder.map, builder.config.fusion
+    bounds, image = sketch(frame.depth_m, frame.depth_camera, fusion.min_depth_m, fusion.max_depth_m)
+    seen, view = scene.seen(), Sketches(frame.world_T_camera[None], np.array([bounds]), [image])
+    up = tuple(scene.up.tolist())
+    return agrees(SceneGraph("", [], [], up=up, sketches=seen), SceneGraph("", [], [], up=up, sketches=view))
+
+
 def carries_on(builder: MapBuilder, frame: Frame) -> bool:
     """Whether a camera is just where the map last had it going, and sees what it saw. That needs no trial."""
-    scene, fusion = builder.map, builder.config.fusion
-    keyframes = scene.keyframes.rows
+    scene, keyframes = builder.map, builder.map.keyframes.rows
     own = keyframes[keyframes["camera"] == scene.keyframes.camera_index(frame.camera_name)][-2:]
     if not len(own):
         return False
@@ -49,18 +57,16 @@ def carries_on(builder: MapBuilder, frame: Frame) -> bool:
         off_m = min(off_m, math.dist(place, ahead))
     if off_m > SAME_M:
         return False
-    bounds, image = sketch(frame.depth_m, frame.depth_camera, fusion.min_depth_m, fusion.max_depth_m)
-    seen, view = scene.seen(), Sketches(frame.world_T_camera[None], np.array([bounds]), [image])
-    up = tuple(scene.up.tolist())
-    verdict = agrees(SceneGraph("", [], [], up=up, sketches=seen), SceneGraph("", [], [], up=up, sketches=view))
+    verdict = view_agrees(builder, frame)
     return bool(is_straight_after) if verdict is None else verdict
 
 
 class Trial:
     """From now on, the frames of one camera, or of all, are kept apart from the trusted objects."""
 
-    def __init__(self, builder: MapBuilder, camera_name: str | None = None) -> None:
-        self._builder, self._scene = builder, builder.map
+    def __init__(self, builder: MapBuilder, camera_name: str | None = None, sound_until_ns: float = math.inf) -> None:
+        """What the map has first seen after `sound_until_ns` may be as wrong as the trial, and does not bear it out."""
+        self._builder, self._scene, self._sound_until_ns = builder, builder.map, sound_until_ns
         scene, used = builder.map, {scope.bit for scope in builder.map.trials}
         if len(used) >= _MAX_TRIALS:
             raise FrameError("too_many_cameras", f"at most {_MAX_TRIALS} cameras can be checked at once")
@@ -88,10 +94,10 @@ class Trial:
     def _trusted(self) -> SceneGraph:
         scene, graph = self._scene, self._builder.snapshot()
         ids = set(scene.objects.rows["id"][scene.objects.under(0)].tolist())
-        sketches, _ = self._sketches(scene.trials_by_keyframe() == 0)
-        return replace(
-            graph, objects=[item for item in graph.objects if item.id in ids], relations=[], sketches=sketches
-        )
+        objects = [item for item in graph.objects if item.id in ids and item.first_seen_ns <= self._sound_until_ns]
+        is_sound = scene.keyframes.rows["stamp_ns"] <= self._sound_until_ns
+        sketches, _ = self._sketches((scene.trials_by_keyframe() == 0) & is_sound)
+        return replace(graph, objects=objects, relations=[], sketches=sketches)
 
     def _latest_work(self) -> tuple[SceneGraph, Sketches]:
         """What it has lately seen, and the sketches that have come since the last comparison."""
@@ -175,9 +181,10 @@ class Trial:
             return f"What was mapped meanwhile could not be set aside: {error}"
         return f"What was mapped meanwhile is set aside as {path}"
 
-    def set_aside(self, path: Path) -> str:
-        """Its work leaves the map, for a file of its own. Returns a sentence that says so."""
-        scene, builder, outcome = self._scene, self._builder, self.save_apart(path)
+    def set_aside(self, path: Path | None) -> str:
+        """Its work leaves the map, for a file of its own if there is a `path`. Returns a sentence that says so."""
+        scene, builder = self._scene, self._builder
+        outcome = self.save_apart(path) if path else "What was mapped meanwhile has left the map"
         numbers = builder.corrector.keyframes_on(self._scope)
         scene.apply(MapChange(refused=self._scope, bearings=Bearings() if self._may_tilt_map else None))
         builder.corrector.forget(numbers)

@@ -138,7 +138,8 @@ def assert_true(frames, walk):
 def test_a_recording_is_corrected_from_its_first_frame_and_the_doctor_says_how(tmp_path, capsys, walk, write):
     path = write(tmp_path, all_three(walk)[:60])
     preview(source := open_source(path, load_config()), load_config())
-    assert len(frames := list(source.frames(color=False))) >= 58 and list(source.drops.counts) == ["no_transform"]
+    frames = list(source.frames(color=False))
+    assert len(frames) >= 58 and list(source.drops.counts) == ["no_transform"]
     assert_true(frames, walk)
     assert main(["doctor", str(path)]) == 0
     settings = dict(re.findall(r"as (camera\.\w+)=(\S+) does", capsys.readouterr().out))

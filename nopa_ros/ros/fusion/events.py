@@ -36,8 +36,9 @@ class EventOutlet:
         if not self._listeners:
             return
         mapper, now, has_newcomer = self._keeper.mapper, time.monotonic(), self._listeners > before
-        version = mapper, mapper.map.revision, mapper.config
-        if has_newcomer or (version != self._version and not self._waiting and self._pacer.due(now, _RATE_HZ)):
+        version, trial = (mapper, mapper.map.revision, mapper.config), mapper.visit.trial
+        has_news = version != self._version and not self._waiting and self._pacer.due(now, _RATE_HZ)
+        if (has_newcomer or has_news) and not (trial and trial.is_provisional):
             with self._pacer.turn(now):
                 self._waiting += self._news()
             self._version = version
@@ -48,7 +49,7 @@ class EventOutlet:
 
     def _news(self) -> list[Event]:
         mapper, watcher = self._keeper.mapper, self._watcher
-        world_T_loaded = mapper.visit.world_T_loaded if mapper.visit else np.eye(4)
+        world_T_loaded = mapper.visit.world_T_loaded
         if mapper is self._mapper and not np.array_equal(world_T_loaded, self._world_T_loaded):
             watcher.change_world(world_T_loaded @ np.linalg.inv(self._world_T_loaded))
         self._world_T_loaded = world_T_loaded

@@ -33,12 +33,13 @@ class Gate:
     @property
     def _visit_refusal(self) -> str:
         visit = self._mapper.visit
-        return f"nothing is being mapped: {visit.refusal}. {_REMEDY}" if visit and visit.refusal else ""
+        return f"nothing is being mapped: {visit.refusal}. {_REMEDY}" if visit.refusal else ""
 
     @property
     def error(self) -> str:
         if self._keeper.is_clashing:
-            return "the views clash with the resumed map; move on, so that it can be aligned by more objects"
+            which = "map so far" if self._mapper.visit.is_after_break else "resumed map"
+            return f"the views clash with the {which}; move on, so that it can be aligned by more objects"
         lasting = {name: text for name, (since, text) in self._doubts.items() if time.monotonic() - since > _PATIENCE_S}
         faults = (f"{name} is not being mapped: {text}" for name, text in (lasting | self._refusals).items())
         return self._visit_refusal or "; ".join(faults)

@@ -51,7 +51,7 @@ class MapKeeper:
             self.mapper = self._open(start)
             node.get_logger().info(f"carrying on from {start}")
         else:
-            self.mapper = Mapper(config, node.world_frame)
+            self.mapper = self._empty()
         self._ids.skip_noted(self.mapper.map)
         self.mapper.warm_up()
         node.get_logger().info(f"this run's map is saved as {self.path}")
@@ -65,9 +65,13 @@ class MapKeeper:
         if config.map.save_period_s:
             node.every(config.map.save_period_s, self._save_in_background)
 
+    def _empty(self) -> Mapper:
+        mapper = Mapper(self._node.config, self._node.world_frame)
+        mapper.visit.follow_world, mapper.visit.aside_beside = True, self.path
+        return mapper
+
     def _open(self, path: Path) -> Mapper:
         mapper = Mapper.load(path, self._node.config, self._node.world_frame, follow_world=True)
-        assert mapper.visit
         mapper.visit.aside_beside = self.path
         IdReserve(path).skip_noted(mapper.map)
         mapper.warm_up()
@@ -85,7 +89,7 @@ class MapKeeper:
 
     @property
     def is_clashing(self) -> bool:
-        return bool(self.mapper.visit and self.mapper.visit.is_clashing)
+        return self.mapper.visit.is_clashing
 
     def changed(self) -> None:
         """The map has changed without a new frame."""
@@ -139,7 +143,7 @@ class MapKeeper:
     def _save_as(self, request: Any) -> str:
         path = self._folder.file(request.name) if request.name else self.path
         if self.is_clashing:
-            raise NopaError("the views do not fit the resumed map so far; move on until it is aligned or refused")
+            raise NopaError("the views do not fit the map so far; move on until it is aligned or refused")
         if path == self.path:
             if not self.save(even_if_unchanged=True):
                 raise NopaError(self.error)
@@ -168,4 +172,4 @@ class MapKeeper:
         return f"loaded {path}{self._replace(self._open(path))}"
 
     def reset(self, keep: bool = True) -> str:
-        return f"the map is empty{self._replace(Mapper(self._node.config, self._node.world_frame), keep)}"
+        return f"the map is empty{self._replace(self._empty(), keep)}"

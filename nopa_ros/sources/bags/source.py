@@ -53,7 +53,7 @@ class BagSource(Source):
         if config.camera.pose_topic:
             self._read_poses(config.camera.pose_topic)
         elif not self._tree.ever_changes(self._camera_frame):
-            self.pose_advice = pose_advice(pose_topics(self.bag.topics))
+            self.pose_advice, self.may_be_corrected = pose_advice(pose_topics(self.bag.topics)), False
         try:
             self.frame_id = self._world_frame()
         except NopaError as error:

@@ -21,6 +21,7 @@ _BRIDGED_PERIODS, _MIN_BRIDGED_S, _MAX_BRIDGED_S = 5, 0.5, 1.5
 _USUAL_SAMPLES = 20  # The usual period is the median over this many samples on each side.
 _STALE_CORRECTION_S = 10.0
 _STILL_M = 0.03
+_LEAP_M, _LEAP_M_S = 1.0, 8.0  # No camera moves the objects in its view by this much, plus this much a second.
 _MAX_STRIDE_M = 0.1  # A longer step counts as this much travel, so that a jump does not make a link the odometry.
 _TOGETHER_NS = 300_000_000  # Latched messages of several publishers arrive within this time of each other.
 _EXAMINE_PERIOD_NS = 190_000_000  # A search for a conflict goes through all poses, which takes milliseconds.
@@ -157,6 +158,8 @@ class MovingLink:
             raise FrameError("no_transform", f"the TF frame {self._child!r} changes its parent around an image")
         if bridged and role is Role.CORRECTION and separation_m(start, self._pose(after)) > JUMP_M:
             return matrix(start)  # The robot never was anywhere between the two sides of a loop closure.
+        if bridged and role is Role.ODOMETRY and separation_m(start, self._pose(after)) > _LEAP_M + _LEAP_M_S * gap_s:
+            raise FrameError("no_transform", f"{self.name(stamp_ns)} jumps around an image, as when odometry restarts")
         if bridged:
             return _interpolate(start, self._pose(after), age_s / gap_s)
         if role is Role.CORRECTION:

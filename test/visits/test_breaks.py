@@ -1,0 +1,145 @@
+"""Odometry that restarts, and a lift that leaves the coordinates the same."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from faults import HARDSHIPS
+from support import content, fuse
+from walks import LAP, PERIOD_NS, misplaced, samples
+
+from nopa_ros import Mapper, load_config
+from nopa_ros.core.errors import Contradiction, FrameError
+from nopa_ros.core.pose import separations_m
+from nopa_ros.simulation.drift import planar
+from nopa_ros.sources.tf.tree import TransformTree
+
+AT = 45
+
+
+def ground(frame):
+    """The pose of the robot's base."""
+    pose = frame.world_T_camera
+    return planar(*pose[:2, 3], np.degrees(np.arctan2(pose[1, 2], pose[0, 2])))
+
+
+def placed(walk, new_T_world, world_T_odom=None, later_ns=0):
+    return [
+        (
+            replace(
+                f,
+                world_T_camera=new_T_world @ f.world_T_camera,
+                world_T_odom=world_T_odom,
+                stamp_ns=f.stamp_ns + later_ns,
+            ),
+            g,
+        )
+        for f, g in walk
+    ]
+
+
+def restarted(world_T_odom=None, lost=0, wait_ns=0, end=LAP):
+    """The walk, and where the odometry's second origin is."""
+    walk = samples(range(end))
+    origin = ground(walk[AT + lost][0])
+    before = placed(walk[:AT], np.eye(4), world_T_odom)
+    return before + placed(walk[AT + lost :], np.linalg.inv(origin), world_T_odom, wait_ns), origin
+
+
+def live_mapper():
+    mapper = Mapper(load_config({"device": "cpu"}))
+    mapper.visit.follow_world = True
+    return mapper
+
+
+@pytest.fixture(scope="module")
+def true_graph():
+    return fuse(samples(range(LAP))).graph()
+
+
+@pytest.mark.parametrize(("world_T_odom", "wait_s"), [(None, 0), (np.eye(4), 0), (np.eye(4), 60)])
+def test_the_map_carries_on_through_a_restart(true_graph, world_T_odom, wait_s):
+    walk, origin = restarted(world_T_odom, wait_ns=wait_s * 10**9)
+    (mapper := fuse(walk)).check_origin()
+    assert not misplaced(mapper.graph(), true_graph) and separations_m(mapper.saved_T_world, origin) < 0.1
+    assert list(mapper.notes.counts) == ["restart"] and mapper.graph().up == (0, 0, 1)
+
+
+def test_a_live_map_moves_to_the_new_origin_and_back_when_slam_finds_the_old():
+    walk, origin = restarted(np.eye(4))
+    mapper = fuse(walk[:70], mapper=live_mapper())
+    assert not misplaced(mapper.graph(), fuse(placed(samples(range(70)), np.linalg.inv(origin))).graph())
+    fuse(placed(walk[70:], origin, origin), mapper=mapper)
+    assert not misplaced(mapper.graph(), fuse(samples(range(LAP))).graph()) and mapper.saved_T_world is None
+
+
+def test_a_restart_that_slam_makes_up_for_moves_nothing(true_graph):
+    walk, origin = restarted(np.eye(4))
+    mapper = fuse(walk[:AT] + placed(walk[AT:], origin, origin))
+    assert not misplaced(mapper.graph(), true_graph, 0.01) and mapper.saved_T_world is None
+
+
+def test_poses_that_are_zero_for_a_moment_leave_no_trace(true_graph):
+    walk = samples(range(LAP))
+    mapper = fuse(walk[:AT] + restarted()[0][AT : AT + 3] + walk[AT + 3 :])
+    assert not misplaced(mapper.graph(), true_graph) and mapper.saved_T_world is None
+
+
+def test_a_restart_during_which_the_robot_went_on_is_aligned_by_objects_or_refused():
+    walk, origin = restarted(np.eye(4), lost=20, end=2 * LAP)
+    (mapper := fuse(walk)).check_origin()
+    assert separations_m(mapper.saved_T_world, origin) < 0.1
+    with pytest.raises(Contradiction, match=f"from frame {AT + 20} on .* as when it restarts"):
+        fuse(walk[: AT + 4]).check_origin()
+
+
+def test_a_second_camera_is_not_moved_twice(true_graph):
+    walk, origin = restarted(np.eye(4))
+    mapper = fuse(sample for f, g in walk for sample in ((f, g), (replace(f, camera_name="rear"), g)))
+    assert separations_m(mapper.saved_T_world, origin) < 0.1 and mapper.notes.counts["restart"] == 1
+
+
+def test_no_pose_is_made_up_between_the_two_sides_of_a_restart():
+    tree = TransformTree()
+    for tick, x_m in enumerate((5.0, 5.1, 0.0, 0.1)):
+        tree.add("odom", "base", tick * 10**8, (x_m, 0, 0, 0, 0, 0, 1))
+    assert tree.lookup("odom", "base", 25 * 10**7)[0, 3] == pytest.approx(0.05)
+    with pytest.raises(FrameError, match="restarts"):
+        tree.lookup("odom", "base", 15 * 10**7)
+
+
+def upstairs(seed, world_T_odom, is_smooth):
+    """A lap of one room, and then one and a half of another in the same coordinates."""
+    first, second = placed(samples(range(LAP)), np.eye(4), world_T_odom), samples(range(30, 2 * LAP), seed)
+    place = ground(first[-1][0]) @ np.linalg.inv(ground(second[0][0])) if is_smooth else np.eye(4)
+    second = placed(second, place, world_T_odom, (LAP + 100 * is_smooth) * PERIOD_NS)
+    return first, [(replace(frame, index=LAP + frame.index), graph) for frame, graph in second]
+
+
+@pytest.mark.parametrize(
+    ("seed", "world_T_odom", "is_smooth"), [(2, np.eye(4), True), (3, None, True), (2, None, False)]
+)
+def test_another_storey_in_the_same_coordinates_is_refused_and_set_aside(tmp_path, seed, world_T_odom, is_smooth):
+    first, second = upstairs(seed, world_T_odom, is_smooth)
+    mapper = fuse(first, mapper=live_mapper())
+    before, mapper.visit.aside_beside = mapper.graph(), tmp_path / "run.nopa"
+    with pytest.raises(Contradiction, match=r"do not fit the map.*another storey.*set aside") as refusal:
+        fuse(second, mapper=mapper).check_origin()
+    assert int(re.search(r"from frame (\d+)", str(refusal.value))[1]) == LAP
+    assert len(mapper.graph().by_id.keys() & before.by_id.keys()) > len(before.objects) / 2
+    assert len(Mapper.load(next(tmp_path.glob("run.refused-*"))).graph().objects) > 10
+
+
+def test_the_setting_believes_the_poses_and_a_sound_walk_is_not_touched():
+    first, second = upstairs(2, None, True)
+    fuse(first + second[:LAP], {"map.origin": "same"}).check_origin()
+    assert content(fuse(samples()).graph()) == content(fuse(samples(), {"map.origin": "same"}).graph())
+
+
+@pytest.mark.parametrize("name", ["5 cm and 2 degrees of jitter", "every 10th frame", "drift"])
+def test_hard_poses_put_nothing_on_trial(name):
+    walk, mapper = samples(), Mapper(load_config({"device": "cpu"}))
+    for frame in HARDSHIPS[name]([frame for frame, _ in walk]):
+        mapper.add(frame, walk[frame.index][1])
+        assert not mapper.visit.trial and "restart" not in mapper.notes.counts
