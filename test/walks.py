@@ -6,10 +6,11 @@ from functools import cache
 import numpy as np
 from support import fuse
 
+from nopa_ros.simulation.drift import planar
 from nopa_ros.simulation.sensor import lens, walk
 
 FRAMES, START_NS, PERIOD_NS = 160, 1_700_000_000 * 10**9, 200_000_000
-LAP = FRAMES // 2
+LAP, RESTART = FRAMES // 2, 45
 #: Of 28 objects. Under heavy drift the second lap takes some like things for their neighbours, which poses cannot undo.
 MISTAKEN = 3
 
@@ -52,3 +53,32 @@ def misplaced(graph, reference, within_m=0.15):
 def path_error_m(graph, true):
     positions = np.array([frame.world_T_camera[:3, 3] for frame, _ in true])
     return np.linalg.norm(graph.camera_path[:, None] - positions, axis=2).min(1).max()
+
+
+def ground(frame):
+    """The pose of the robot's base."""
+    pose = frame.world_T_camera
+    return planar(*pose[:2, 3], np.degrees(np.arctan2(pose[1, 2], pose[0, 2])))
+
+
+def placed(walk, new_T_world, world_T_odom=None, later_ns=0):
+    return [
+        (
+            replace(
+                f,
+                world_T_camera=new_T_world @ f.world_T_camera,
+                world_T_odom=world_T_odom,
+                stamp_ns=f.stamp_ns + later_ns,
+            ),
+            g,
+        )
+        for f, g in walk
+    ]
+
+
+def restarted(world_T_odom=None, lost=0, wait_ns=0, end=LAP):
+    """The walk, and where the odometry's second origin is."""
+    walk = samples(range(end))
+    origin = ground(walk[RESTART + lost][0])
+    before = placed(walk[:RESTART], np.eye(4), world_T_odom)
+    return before + placed(walk[RESTART + lost :], np.linalg.inv(origin), world_T_odom, wait_ns), origin

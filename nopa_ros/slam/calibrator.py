@@ -156,7 +156,7 @@ class Calibrator:
                 "tilted_mount",
                 "the camera's mount is tilted by {:.1f} degrees from what its poses say (pitch {}, yaw {}, roll {}); "
                 "correcting that, as camera.mount_turn_deg={},{},{} does. Mend the transform to the camera for "
-                "good".format(np.linalg.norm(degrees), *degrees, *degrees),
+                "good".format(float(np.linalg.norm(degrees)), *degrees, *degrees),
             )
         if delay_s:
             self.camera = self.camera.model_copy(

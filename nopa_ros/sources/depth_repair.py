@@ -15,6 +15,7 @@ _GRID_SIDE = 48  # Readings along the longer side of the image, by which it is j
 _PLATEAU = 0.02  # The share of them that must have exactly the greatest depth.
 # And their share of those that are nearly as far. The last step of a stereo camera's depth is like the others.
 _PLATEAU_SHARE, _NEARLY = 0.75, 0.94
+_MIN_PLATEAUS = 3
 _PLATEAU_M, _PLATEAU_RAD = 0.2, 0.15  # No wall keeps its depth through such a move towards it, or such a turn.
 _SPAN = 8  # Three readings in a line, this far apart on the grid, are tested for lying on one plane.
 _FLAT = 0.25  # They do if they bend by less than this share of what mistaking one kind of depth for the other does.
@@ -49,6 +50,7 @@ class DepthRepair:
         self._views_left = _MAX_VIEWS if config.depth_along_ray == "auto" and config.calibrate else 0
         self._flat_triples, self._last_view = np.zeros(2, int), np.full((4, 4), np.inf)
         self._farthest_m, self._is_limit = 0.0, False
+        self._plateaus = 0  # Frames in which the farthest reading stood out, less those in which it was only common.
         self._plateau_pose: np.ndarray | None = None  # From which the farthest reading first filled part of the view.
 
     def mend(self, frame: Frame) -> Frame:
@@ -70,14 +72,17 @@ class DepthRepair:
 
     def _seek_limit(self, grid_m: np.ndarray, pose: np.ndarray) -> None:
         if (farthest_m := float(np.fmax.reduce(grid_m, axis=None))) > self._farthest_m:
-            self._farthest_m, self._is_limit, self._plateau_pose = farthest_m, False, None
+            self._farthest_m, self._is_limit, self._plateau_pose, self._plateaus = farthest_m, False, None, 0
         if self._is_limit or (plateau := np.count_nonzero(grid_m == self._farthest_m)) < _PLATEAU * grid_m.size:
             return
-        if plateau < _PLATEAU_SHARE * np.count_nonzero(grid_m > _NEARLY * self._farthest_m):
+        stands_out = plateau >= _PLATEAU_SHARE * np.count_nonzero(grid_m > _NEARLY * self._farthest_m)
+        self._plateaus += 1 if stands_out else -1
+        if not stands_out:
             return
         first = self._plateau_pose = pose if self._plateau_pose is None else self._plateau_pose
         nearer_m = abs((pose[:3, 3] - first[:3, 3]) @ first[:3, 2])
-        if nearer_m > _PLATEAU_M or pose[:3, 2] @ first[:3, 2] < np.cos(_PLATEAU_RAD):
+        has_moved = nearer_m > _PLATEAU_M or pose[:3, 2] @ first[:3, 2] < np.cos(_PLATEAU_RAD)
+        if has_moved and self._plateaus >= _MIN_PLATEAUS:
             self._is_limit = True
             self._notes.add(
                 "depth_limit", f"the depth saturates at {self._farthest_m:.4g} m; taking that as no reading"

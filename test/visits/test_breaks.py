@@ -7,44 +7,12 @@ import numpy as np
 import pytest
 from faults import HARDSHIPS
 from support import content, fuse
-from walks import LAP, PERIOD_NS, misplaced, samples
+from walks import LAP, PERIOD_NS, RESTART, ground, misplaced, placed, restarted, samples
 
 from nopa_ros import Mapper, load_config
 from nopa_ros.core.errors import Contradiction, FrameError
 from nopa_ros.core.pose import separations_m
-from nopa_ros.simulation.drift import planar
 from nopa_ros.sources.tf.tree import TransformTree
-
-AT = 45
-
-
-def ground(frame):
-    """The pose of the robot's base."""
-    pose = frame.world_T_camera
-    return planar(*pose[:2, 3], np.degrees(np.arctan2(pose[1, 2], pose[0, 2])))
-
-
-def placed(walk, new_T_world, world_T_odom=None, later_ns=0):
-    return [
-        (
-            replace(
-                f,
-                world_T_camera=new_T_world @ f.world_T_camera,
-                world_T_odom=world_T_odom,
-                stamp_ns=f.stamp_ns + later_ns,
-            ),
-            g,
-        )
-        for f, g in walk
-    ]
-
-
-def restarted(world_T_odom=None, lost=0, wait_ns=0, end=LAP):
-    """The walk, and where the odometry's second origin is."""
-    walk = samples(range(end))
-    origin = ground(walk[AT + lost][0])
-    before = placed(walk[:AT], np.eye(4), world_T_odom)
-    return before + placed(walk[AT + lost :], np.linalg.inv(origin), world_T_odom, wait_ns), origin
 
 
 def live_mapper():
@@ -76,13 +44,13 @@ def test_a_live_map_moves_to_the_new_origin_and_back_when_slam_finds_the_old():
 
 def test_a_restart_that_slam_makes_up_for_moves_nothing(true_graph):
     walk, origin = restarted(np.eye(4))
-    mapper = fuse(walk[:AT] + placed(walk[AT:], origin, origin))
+    mapper = fuse(walk[:RESTART] + placed(walk[RESTART:], origin, origin))
     assert not misplaced(mapper.graph(), true_graph, 0.01) and mapper.saved_T_world is None
 
 
 def test_poses_that_are_zero_for_a_moment_leave_no_trace(true_graph):
     walk = samples(range(LAP))
-    mapper = fuse(walk[:AT] + restarted()[0][AT : AT + 3] + walk[AT + 3 :])
+    mapper = fuse(walk[:RESTART] + restarted()[0][RESTART : RESTART + 3] + walk[RESTART + 3 :])
     assert not misplaced(mapper.graph(), true_graph) and mapper.saved_T_world is None
 
 
@@ -90,8 +58,8 @@ def test_a_restart_during_which_the_robot_went_on_is_aligned_by_objects_or_refus
     walk, origin = restarted(np.eye(4), lost=20, end=2 * LAP)
     (mapper := fuse(walk)).check_origin()
     assert separations_m(mapper.saved_T_world, origin) < 0.1
-    with pytest.raises(Contradiction, match=f"from frame {AT + 20} on .* as when it restarts"):
-        fuse(walk[: AT + 4]).check_origin()
+    with pytest.raises(Contradiction, match=f"from frame {RESTART + 20} on .* as when it restarts"):
+        fuse(walk[: RESTART + 4]).check_origin()
 
 
 def test_a_second_camera_is_not_moved_twice(true_graph):

@@ -45,6 +45,7 @@ class Poses(TransformListener):
         self._in_step_ns = 0  # the stamp of the last image that was on TF's clock
         self._own = OwnTf(node, self.tree, self._take, self.static_callback, node.input_qos(_QUEUE))
         self._node, self._others = node, dict[str, Any]()  # Subscriptions beside tf2's own, by topic.
+        self._awaits_topic = bool(node.config.camera.pose_topic)  # TF must not stand in for it meanwhile.
         self.advice = ""  #: where else there are poses, for the end of a message that says that TF has none
         super().__init__(None, node, qos=node.input_qos(_QUEUE))
 
@@ -70,6 +71,7 @@ class Poses(TransformListener):
         link = as_link(self.tree, message, camera_frame)
         self._note_stamp(link.child, link.stamp_ns)
         self.tree.overrule(*link)
+        self._awaits_topic = False
         self._on_transform()
 
     def carry(self, camera_frame: str) -> bool:
@@ -83,10 +85,9 @@ class Poses(TransformListener):
             self._listen(f"{namespace}/tf_static", TF, self.static_callback, self.tf_static_sub.qos_profile)
             self._listen(f"{namespace}/tf", TF, self.callback, self.tf_sub.qos_profile)
         if not name:
-            types = {
-                topic: kinds[0] for topic, kinds in node.get_topic_names_and_types() if node.count_publishers(topic)
-            }
-            self.advice = "" if self.carry(camera_frame) else pose_advice(pose_topics(types))
+            types = {topic: kinds[0] for topic, kinds in node.get_topic_names_and_types()}
+            topics = list(filter(node.count_publishers, pose_topics(types)))
+            self.advice = "" if self.carry(camera_frame) else pose_advice(topics)
         elif wire := wire_of(node, node.config, name, POSE_KINDS):
             self.advice = ""
             self._listen(wire.topic, wire.kind, partial(self._take_pose, camera_frame), wire.qos(node, _QUEUE))
@@ -115,6 +116,8 @@ class Poses(TransformListener):
         return time.monotonic() - max(self._heard.values(), default=-math.inf) < _SILENT_S
 
     def lookup(self, target: str, source: str, stamp: int) -> np.ndarray:
+        if self._awaits_topic:
+            raise NotYet("no_transform", "no pose has come on camera.pose_topic")
         try:
             pose = self.tree.lookup(target, source, stamp)
         except Unconnected as error:

@@ -6,6 +6,7 @@ from live import Feeder, set_parameter, summary
 
 import numpy as np
 import pytest
+import walks
 from ros.fusion.test_gate import wait_for_error
 from std_srvs.srv import Trigger
 from support import fuse, labelled
@@ -126,3 +127,13 @@ def test_a_map_of_another_place_is_left_whole(robot, samples):
     assert robot.call(Trigger, "/nopa/reset").success
     feeder.play(samples[:5])
     assert robot.graph(5).objects and node.stop() == 0
+
+
+def test_the_map_moves_to_the_frame_of_odometry_that_restarts(robot):
+    walk, origin = walks.restarted(np.eye(4))
+    robot.run("fusion_node")
+    Feeder(robot).play(walk[:60])
+    right = fuse(walks.placed(walks.samples(range(60)), np.linalg.inv(origin))).graph()
+    places = np.array([(o.centroid.x, o.centroid.y, o.centroid.z) for o in robot.graph(60).objects])
+    assert len(places) == len(right.objects)
+    assert max(np.linalg.norm(places - item.centroid, axis=1).min() for item in right.objects) < 0.15
