@@ -179,10 +179,22 @@ class SyncNode(NopaNode):
         self._health.counts["sent"] += 1
 
     def _upright(self, frame: Frame) -> Frame:
-        """Boxes that are recorded, or that come from the camera's own topic, are in the pixels that it gave."""
-        if self.config.detections or self.config.live.vision_msgs_topic:
+        """Boxes that are recorded, or found in the camera's own topic, are in the pixels that the camera gave."""
+        topic = self.config.live.vision_msgs_topic
+        if self.config.detections or (topic and not self._is_answered_on(topic)):
             return turned(frame, -frame.quarter_turns)
         return self._uprighter.turn(frame)
+
+    def _is_answered_on(self, topic: str) -> bool:
+        """Whether a node that publishes there listens to this node's images."""
+        listeners, publishers = (
+            {(end.node_namespace, end.node_name) for end in ends}
+            for ends in (
+                self.get_subscriptions_info_by_topic(self._images.topic_name),
+                self.get_publishers_info_by_topic(self.resolve_topic_name(topic)),
+            )
+        )
+        return not listeners.isdisjoint(publishers)
 
     def _without_old_path(self, frame: Frame) -> Frame:
         """A path may be larger than the depth image, so it goes with only a few frames, of which one will be fused."""

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from itertools import count
 
 from live import need_full_ros
 
@@ -9,18 +10,23 @@ import numpy as np
 import pytest
 from rig import LINK, POSE_TOPIC, REFUSALS, SPELLINGS, START_NS, Rig, assert_crate, pose_message
 from support import fuse
+from walks import samples
 
 need_full_ros()
 from rclpy.qos import qos_profile_sensor_data  # noqa: E402
+from sensor_msgs.msg import Image  # noqa: E402
 
-from nopa_ros import load_config  # noqa: E402
+from nopa_ros import load_config, msg  # noqa: E402
 from nopa_ros.core.errors import FrameError  # noqa: E402
 from nopa_ros.core.pose import BODY_T_OPTICAL  # noqa: E402
 from nopa_ros.core.tally import Tally  # noqa: E402
-from nopa_ros.ros.messages import make  # noqa: E402
+from nopa_ros.ros.messages import frame_from_message, make  # noqa: E402
 from nopa_ros.ros.node import LATCHED, NopaNode  # noqa: E402
 from nopa_ros.ros.sync.intake import Intake  # noqa: E402
+from nopa_ros.ros.sync.sync_node import SyncNode  # noqa: E402
 from nopa_ros.simulation.solids import yaw_matrix  # noqa: E402
+from nopa_ros.sources.playback import driver_messages  # noqa: E402
+from nopa_ros.sources.upright import turned_for_good  # noqa: E402
 
 COLOR, DEPTH, MS = "/cam/color/image_raw", "/cam/depth/image_raw", 10**6
 ODOMETRY = "nav_msgs/msg/Odometry"
@@ -268,3 +274,26 @@ def test_tf_under_the_cameras_namespace_is_heard(robot):
     bench = Bench(robot, Namespaced()).connect(wait=False)
     robot.until(lambda: bench.frames, meanwhile=lambda: bench.send(bench.counts["color"] * 200 * MS))
     np.testing.assert_allclose(bench.frames[0].world_T_camera, LINK @ BODY_T_OPTICAL, atol=1e-9)
+
+
+@pytest.mark.parametrize(("settings", "quarters"), [({}, 1), ({"live.vision_msgs_topic": "/boxes"}, 0)])
+def test_the_node_sends_an_upright_image_unless_boxes_come_from_the_cameras_own(robot, settings, quarters):
+    (node := SyncNode()).config = load_config(settings)
+    robot.executor.add_node(node)
+    images, frames = robot.listen(Image, "/nopa/image"), robot.listen(msg.Frame, "/nopa/frame")
+    stored = turned_for_good(upright := samples([0])[0][0], 3)
+    publishers = {
+        topic: robot.publisher(type(message), topic, LATCHED if "static" in topic else 50)
+        for topic, message in driver_messages(make, stored, "map", first=True).items()
+    }
+    stamps_ns = count(START_NS, 200 * MS)
+
+    def send():
+        for topic, message in driver_messages(make, replace(stored, stamp_ns=next(stamps_ns)), "map", True).items():
+            publishers[topic].publish(message)
+        robot.spin(0.1)
+
+    robot.until(lambda: images and frames, meanwhile=send)
+    sent, right = frame_from_message(frames[0], Tally()), upright if quarters else stored
+    assert sent.quarter_turns == quarters and bytes(images[0].data) == right.color.tobytes()
+    np.testing.assert_allclose(sent.world_T_camera, right.world_T_camera, atol=1e-9)
