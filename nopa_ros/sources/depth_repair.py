@@ -38,7 +38,8 @@ def _bends(image: np.ndarray) -> np.ndarray:
 def _flat_triples(depth_m: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """How many are flat if the depth is z, and if it is along the ray. On a plane, 1/z is linear in the pixels."""
     tolerances = _FLAT * _bends(lengths)
-    return np.array([np.count_nonzero(np.abs(_bends(scale / depth_m)) < tolerances) for scale in (1, lengths)])
+    with np.errstate(all="ignore"):
+        return np.array([np.count_nonzero(np.abs(_bends(scale / depth_m)) < tolerances) for scale in (1, lengths)])
 
 
 class DepthRepair:

@@ -158,7 +158,8 @@ class MovingLink:
             raise FrameError("no_transform", f"the TF frame {self._child!r} changes its parent around an image")
         if bridged and role is Role.CORRECTION and separation_m(start, self._pose(after)) > JUMP_M:
             return matrix(start)  # The robot never was anywhere between the two sides of a loop closure.
-        if bridged and role is Role.ODOMETRY and separation_m(start, self._pose(after)) > _LEAP_M + _LEAP_M_S * gap_s:
+        is_a_stream = bridged and role is Role.ODOMETRY and period_s < math.inf
+        if is_a_stream and separation_m(start, self._pose(after)) > _LEAP_M + _LEAP_M_S * gap_s:
             raise FrameError("no_transform", f"{self.name(stamp_ns)} jumps around an image, as when odometry restarts")
         if bridged:
             return _interpolate(start, self._pose(after), age_s / gap_s)
