@@ -65,13 +65,13 @@ def fit_to_image(graph: SceneGraph, image: np.ndarray, embedder: str = "") -> di
             f"image takes (height, width, 3) uint8 RGB of at most {MAX_IMAGE_SIDE} pixels a side, "
             f"not {image.dtype} of the shape {image.shape}"
         )
-    seen = [item for item in (*graph.objects, *graph.unconfirmed) if item.embedding is not None]
+    seen = [item for item in graph.everything if item.embedding is not None]
     if not seen:
         raise NopaError("a search by picture needs embeddings, and the graph has none; the second look makes them")
     if not knows_looks(graph, embedder):
         raise NopaError(
             f"the graph's embeddings are by {graph.embedding_model[:200]!r}; a search by picture needs a SigLIP, and "
-            "loads another than the default only if you give it as the setting look.embedder, or as embedder="
+            "loads another than the built-in ones only if you give it as the setting look.embedder, or as embedder="
         )
     embeddings = np.array([item.embedding for item in seen])
     if (size := len(embeddings[0])) != (model := _embedder(graph.embedding_model)).captions.dimensions:

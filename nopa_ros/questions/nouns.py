@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nopa_ros.config import DEFAULT_EMBEDDER
+from nopa_ros.config import BUILT_IN_EMBEDDERS
 from nopa_ros.core.graph import SceneGraph
 from nopa_ros.core.vocabulary import default_vocabulary
 from nopa_ros.questions.descriptions import fit_to_text
@@ -18,7 +18,7 @@ _PLAIN_GAIN = 1.0
 
 def knows_looks(graph: SceneGraph, embedder: str) -> bool:
     """Whether the graph's embeddings are by a model that a search may load. A file or a peer cannot choose that."""
-    return graph.embedding_model in (DEFAULT_EMBEDDER, embedder or DEFAULT_EMBEDDER)
+    return bool(graph.embedding_model) and graph.embedding_model in (*BUILT_IN_EMBEDDERS, embedder)
 
 
 class Nouns:

@@ -53,7 +53,7 @@ def _ask_in_words(graph: SceneGraph, text: str, embedder: str, conditions: dict[
     here = graph.camera_path[-1] if len(graph.camera_path) else None
     context, why_none = Context(here=here if near is None else query.point_at(graph, near)), ""
     if any(value not in (None, "") for name, value in conditions.items() if name != "near"):
-        everything = {item.id: item.score for item in (*graph.objects, *graph.unconfirmed)}
+        everything = {item.id: item.score for item in graph.everything}
         given = query.find(graph, **conditions)
         wider: dict[str, Any] = {"fit": everything} | conditions
         allowed = query.find(graph, **wider) if graph.unconfirmed else given
@@ -84,7 +84,7 @@ def find(
     `text` is a description or a question, such as "red backpack", "something to sit on" or "what is on the table?".
     Words of it that were not understood are logged as a warning; `ask` returns them. `image` is an example picture, as
     (H, W, 3) uint8 RGB. Both may load models, and may find objects that are not `confirmed`.
-    A graph that was made with another `look.embedder` than the default needs that model named as `embedder`.
+    A graph that was made with another `look.embedder` than the built-in ones needs that model named as `embedder`.
     The other conditions are `id`, `room`, `near`, `within`, `relation`, `to`, `of` and `limit`, as in
     `questions.query.find`.
     """

@@ -35,7 +35,7 @@ def plane(points: np.ndarray) -> np.ndarray:
 
 class Boxes:
     def __init__(self, graph: SceneGraph) -> None:
-        self.items = items = [*graph.objects, *graph.unconfirmed]
+        self.items = items = graph.everything
         self.row_of = {item.id: row for row, item in enumerate(items)}
         self.is_confirmed = np.arange(len(items)) < len(graph.objects)
         self._scores = np.array([item.score for item in items])
