@@ -36,9 +36,8 @@ class EventOutlet:
         if not self._listeners:
             return
         mapper, now, has_newcomer = self._keeper.mapper, time.monotonic(), self._listeners > before
-        version, trial = (mapper, mapper.map.revision, mapper.config), mapper.visit.trial
-        has_news = version != self._version and not self._waiting and self._pacer.due(now, _RATE_HZ)
-        if (has_newcomer or has_news) and not (trial and trial.is_provisional):
+        version = mapper, mapper.map.revision, mapper.config
+        if has_newcomer or (version != self._version and not self._waiting and self._pacer.due(now, _RATE_HZ)):
             with self._pacer.turn(now):
                 self._waiting += self._news()
             self._version = version
