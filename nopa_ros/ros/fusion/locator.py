@@ -18,7 +18,7 @@ from nopa_ros.perception.detector import select
 from nopa_ros.ros import messages
 from nopa_ros.ros.awaiting import explained, in_background
 from nopa_ros.ros.node import NopaNode
-from nopa_ros.ros.transforms import has_tf, latest_transform
+from nopa_ros.ros.transforms import latest_transform, tf_namespaces
 from nopa_ros.sources.playback import header
 
 
@@ -50,7 +50,7 @@ class Locator:
         if target == self._node.world_frame:
             return np.eye(4), frame.stamp_ns
         # Where there is TF, it has the last word: the camera's frame need not have the image's axes.
-        if target == frame.camera_name and not has_tf(self._node):
+        if target == frame.camera_name and not tf_namespaces(self._node):
             return np.linalg.inv(frame.world_T_camera), frame.stamp_ns
         target_T_world, stamp_ns = await latest_transform(self._node, target, self._node.world_frame)
         return target_T_world, stamp_ns or frame.stamp_ns

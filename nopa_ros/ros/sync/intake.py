@@ -76,11 +76,19 @@ class Intake:
         self.poses = Poses(node, self._release)
         self._path: tuple[Wire, Any] | None = None  # and its subscription
         self._batches = Batches(node, self._read_waiting)
-        self._batches.include(self.poses.tf_sub)
+        self._batch_tf()
         node.every(0.1, self._tick)
 
+    def _batch_tf(self) -> None:
+        for subscription in self.poses.subscriptions:
+            self._batches.include(subscription)
+
+    def _read_waiting_tf(self) -> None:
+        for subscription in self.poses.subscriptions:
+            read_waiting(subscription)
+
     def _read_waiting(self) -> None:
-        read_waiting(self.poses.tf_sub)
+        self._read_waiting_tf()
         for wire, subscription in self._wires.items():
             read_waiting(subscription, only_newest=wire.kind == INFO)
 
@@ -104,7 +112,8 @@ class Intake:
     def _look_for_poses(self, camera_topic: str) -> None:
         if time.monotonic() - self._searched_poses > _SEARCH_PERIOD_S:
             self._searched_poses = time.monotonic()
-            self.poses.look_further(camera_topic, self._camera_frame)
+            self._listen_to_tf(camera_topic)
+            self.poses.look_further(self._camera_frame)
             if self.poses.advice and not self._quiet("ready") and "fixed_camera" not in self._notes.counts:
                 self._notes.add("fixed_camera", f"TF has not moved {self._camera_frame!r} so far{self.poses.advice}")
 
@@ -123,7 +132,12 @@ class Intake:
             note = f"nothing publishes a nav_msgs/Path on {topic}; going by TF until something does"
             self._notes.add("no_path", note)
 
+    def _listen_to_tf(self, camera_topic: str) -> None:
+        self.poses.listen_above(camera_topic)
+        self._batch_tf()
+
     def _connect(self, topics: CameraTopics, wires: list[Wire]) -> None:
+        self._listen_to_tf(topics.color)
         if topics != self.topics:
             self.topics = topics
             self._assembler = FrameAssembler(self._node.config, topics, self.poses.tree, self._notes, self.poses.lookup)
@@ -175,7 +189,7 @@ class Intake:
         self._parked.append((time.monotonic(), color, depth))
         if self._node.config.live.drop_frames:
             # A node that is short of time skips images, but not TF, which would then fall ever farther behind them.
-            read_waiting(self.poses.tf_sub)
+            self._read_waiting_tf()
         self._release()
 
     def _release(self) -> None:

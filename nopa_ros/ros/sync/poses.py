@@ -14,12 +14,11 @@ from nopa_ros.core.errors import FrameError
 from nopa_ros.ros.discovery import wire_of
 from nopa_ros.ros.messages import message_class
 from nopa_ros.ros.node import NopaNode
-from nopa_ros.ros.transforms import OwnTf
+from nopa_ros.ros.transforms import ROOT, TfTopics, is_published_under, robots_namespace
 from nopa_ros.sources.assemble import stamp_ns, transform_parts
 from nopa_ros.sources.tf.links import OutOfRange
 from nopa_ros.sources.tf.pose_topic import POSE_KINDS, as_link, pose_advice, pose_topics
 from nopa_ros.sources.tf.tree import TransformTree, Unconnected
-from nopa_ros.sources.topics import TF
 
 _HISTORY_S = 30.0
 _MAX_LAG_S = 5.0  # An image that leaps farther ahead of TF than this is on another clock.
@@ -43,11 +42,14 @@ class Poses(TransformListener):
         self._on_transform, self.tree = on_transform, TransformTree(_HISTORY_S)
         self._heard: dict[str, float] = {}  # by child frame, in time.monotonic()
         self._in_step_ns = 0  # the stamp of the last image that was on TF's clock
-        self._own = OwnTf(node, self.tree, self._take, self.static_callback, node.input_qos(_QUEUE))
-        self._node, self._others = node, dict[str, Any]()  # Subscriptions beside tf2's own, by topic.
+        self._node = node
+        self._pose_subscription: Any = None
         self._awaits_topic = bool(node.config.camera.pose_topic)  # TF must not stand in for it meanwhile.
         self.advice = ""  #: where else there are poses, for the end of a message that says that TF has none
         super().__init__(None, node, qos=node.input_qos(_QUEUE))
+        self._topics = TfTopics(node, self.tree, node.input_qos(_QUEUE), self._take)
+        self._topics.subscriptions[ROOT] = self.tf_sub, self.tf_static_sub
+        self._topics.listen(robots_namespace(node))
 
     def __del__(self) -> None:
         """The subscriptions go with the node."""
@@ -58,10 +60,13 @@ class Poses(TransformListener):
         self._heard[child] = time.monotonic()
 
     def callback(self, data: Any) -> None:
-        self._own.take_global(data)
+        self._topics.take(ROOT, False, data)
 
-    def _take(self, data: Any) -> None:
-        for item in data.transforms:
+    def static_callback(self, data: Any) -> None:
+        self._topics.take(ROOT, True, data)
+
+    def _take(self, transforms: list[Any]) -> None:
+        for item in transforms:
             child, stamp = item.child_frame_id.lstrip("/"), stamp_ns(item)
             self._note_stamp(child, stamp)
             self.tree.add(item.header.frame_id, child, stamp, transform_parts(item.transform))
@@ -78,33 +83,36 @@ class Poses(TransformListener):
         """Whether anything that is not static says where the camera is."""
         return any(map(self.tree.moves, self.tree.ancestors(camera_frame)))
 
-    def look_further(self, camera_topic: str, camera_frame: str) -> None:
-        """Listen to camera.pose_topic, and to TF under a namespace of the camera, once something publishes there."""
+    @property
+    def subscriptions(self) -> list[Any]:
+        """To the TF that moves."""
+        return [moving for moving, _ in self._topics.subscriptions.values()]
+
+    def listen_above(self, camera_topic: str) -> None:
+        """To the TF under each namespace of the camera, if something publishes there."""
+        for namespace in PurePosixPath(camera_topic).parents:
+            if is_published_under(self._node, namespace):
+                self._topics.listen(namespace)
+
+    def look_further(self, camera_frame: str) -> None:
+        """Listen to camera.pose_topic once something publishes there."""
         node, name = self._node, self._node.config.camera.pose_topic
-        for namespace in list(PurePosixPath(camera_topic).parents)[:-1]:
-            self._listen(f"{namespace}/tf_static", TF, self.static_callback, self.tf_static_sub.qos_profile)
-            self._listen(f"{namespace}/tf", TF, self.callback, self.tf_sub.qos_profile)
         if not name:
             types = {topic: kinds[0] for topic, kinds in node.get_topic_names_and_types()}
             topics = list(filter(node.count_publishers, pose_topics(types)))
             self.advice = "" if self.carry(camera_frame) else pose_advice(topics)
         elif wire := wire_of(node, node.config, name, POSE_KINDS):
             self.advice = ""
-            self._listen(wire.topic, wire.kind, partial(self._take_pose, camera_frame), wire.qos(node, _QUEUE))
+            self._pose_subscription = self._pose_subscription or node.create_subscription(
+                message_class(wire.kind), wire.topic, partial(self._take_pose, camera_frame), wire.qos(node, _QUEUE)
+            )
         else:
             self.advice = f". Nothing publishes odometry or poses on {name}, which camera.pose_topic names"
 
-    def _listen(self, topic: str, kind: str, receive: Callable[[Any], None], qos: Any) -> None:
-        if topic not in self._others and self._node.count_publishers(topic):
-            self._others[topic] = self._node.create_subscription(message_class(kind), topic, receive, qos)
-
     @property
     def has_publishers(self) -> bool:
-        return any(map(self._node.count_publishers, ("/tf", *self._others)))
-
-    def static_callback(self, data: Any) -> None:
-        for item in data.transforms:
-            self.tree.add(item.header.frame_id, item.child_frame_id, None, transform_parts(item.transform))
+        subscriptions = filter(None, (*self.subscriptions, self._pose_subscription))
+        return any(self._node.count_publishers(subscription.topic_name) for subscription in subscriptions)
 
     @property
     def moves(self) -> bool:
@@ -118,6 +126,8 @@ class Poses(TransformListener):
     def lookup(self, target: str, source: str, stamp: int) -> np.ndarray:
         if self._awaits_topic:
             raise NotYet("no_transform", "no pose has come on camera.pose_topic")
+        if topic := self._topics.awaited:
+            raise NotYet("no_transform", f"nothing has come on {topic} yet")
         try:
             pose = self.tree.lookup(target, source, stamp)
         except Unconnected as error:

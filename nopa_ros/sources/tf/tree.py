@@ -50,9 +50,7 @@ class TransformTree:
 
     def overrule(self, parent: str, child: str, stamp_ns: int, pose: Pose) -> None:
         """Add a transform that takes the place of TF's own for that child."""
-        if child != self._overruled:
-            self._moving.pop(child, None)
-            self._static.pop(child, None)
+        self.forget(child)
         self._overruled = ""
         self.add(parent, child, stamp_ns, pose)
         self._overruled = child
@@ -82,6 +80,12 @@ class TransformTree:
             self._origin_ns, self._elapsed_ns = self._first_ns[child], stamp_ns - self._first_ns[child]
         if self._history_ns and link.stamps[0] < stamp_ns - 2 * self._history_ns:
             link.forget_before(stamp_ns - self._history_ns)
+
+    def forget(self, child: str) -> None:
+        """What TF has said of this frame's place so far was wrong."""
+        if child != self._overruled:
+            self._moving.pop(child, None)
+            self._static.pop(child, None)
 
     def restart(self) -> None:
         """Time has jumped back: forget all but the static transforms."""

@@ -270,8 +270,17 @@ class Namespaced(Rig):
         return {f"/robot0{topic}": message for topic, message in super().messages(make, stamp_ns).items()}
 
 
-def test_tf_under_the_cameras_namespace_is_heard(robot):
-    bench = Bench(robot, Namespaced()).connect(wait=False)
+class BesideAnotherRobot(Namespaced):
+    def messages(self, make, stamp_ns):
+        return {
+            "/tf": self.transforms(make, stamp_ns, ("map", "link", np.eye(4))),
+            "/tf_static": self.transforms(make, 0, ("link", "optical", np.eye(4))),
+        } | super().messages(make, stamp_ns)
+
+
+@pytest.mark.parametrize("rig", [Namespaced(), BesideAnotherRobot()], ids=["alone", "beside another robot"])
+def test_tf_under_the_cameras_namespace_is_heard(robot, rig):
+    bench = Bench(robot, rig).connect(wait=False)
     robot.until(lambda: bench.frames, meanwhile=lambda: bench.send(bench.counts["color"] * 200 * MS))
     np.testing.assert_allclose(bench.frames[0].world_T_camera, LINK @ BODY_T_OPTICAL, atol=1e-9)
 
