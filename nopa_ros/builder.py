@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,8 +17,8 @@ from nopa_ros.floor.surveyor import Job, Surveyor
 from nopa_ros.fusion.methods.choice import make_method
 from nopa_ros.fusion.moved import recognise_moved
 from nopa_ros.fusion.view_fit import fit_to_views
-from nopa_ros.graph.glimpses import Glimpses, glimpsed_slots
 from nopa_ros.graph.snapshot import believed_slots
+from nopa_ros.graph.unconfirmed import AllUnconfirmed
 from nopa_ros.map.edits import Edit, change_for_edit
 from nopa_ros.map.scene_map import SceneMap
 from nopa_ros.naming.best_views import WantedLooks
@@ -45,7 +44,7 @@ class MapBuilder:
         self._method = make_method(config, self.map)
         self.device = self._method.device
         self._surveyor, self._wanted_looks = Surveyor(self.map), WantedLooks(self.map)
-        self._glimpses, self._warm = Glimpses(self.map), False
+        self._all_unconfirmed, self._warm = AllUnconfirmed(self.map), False
 
     def configure(self, config: Config) -> None:
         """Change thresholds on the way."""
@@ -98,13 +97,7 @@ class MapBuilder:
         last_keyframe = self.map.keyframes.count - (0 if final else min(patience, 1) if urgent else patience)
         fusion = self.config.fusion
         slots, min_score = believed_slots(self.map, fusion), fusion.min_object_score if fusion.existence else 0.0
-        if urgent:  # Even a glimpse may be what is searched for.
-            ids, glimpsed = self.map.objects.rows["id"], glimpsed_slots(self.map, fusion)
-            slots = np.concatenate([slots, glimpsed[np.isin(ids[glimpsed], urgent)]])
-            slots = slots[ids[slots].argsort()]
-        requests = self._wanted_looks.requests(slots, last_keyframe, min_score, None if urgent else limit)
-        ranks = {key: rank for rank, key in enumerate(dict.fromkeys(urgent))}
-        return sorted(requests, key=lambda request: ranks.get(request.object_id, len(ranks)))[:limit]
+        return self._wanted_looks.requests(slots, last_keyframe, min_score, limit, urgent)
 
     def add_looks(self, looks: Sequence[Look], embedding_model: str) -> None:
         self.map.apply(change_for_looks(self.map, looks, embedding_model, fit_to_views))
@@ -142,9 +135,9 @@ class MapBuilder:
         graph = self.snapshot()
         return self._surveyor.furnish(graph) if self.config.fusion.model == "particles" else graph
 
-    def with_glimpses(self, graph: SceneGraph) -> SceneGraph:
-        """The present graph, with even what has been detected only once, or too seldom, among the unconfirmed."""
-        return replace(graph, unconfirmed=[*graph.unconfirmed, *self._glimpses.take(self.config.fusion)])
+    def with_all_unconfirmed(self, graph: SceneGraph) -> SceneGraph:
+        """The present graph, with every other object of the map among its unconfirmed, even if detected only once."""
+        return self._all_unconfirmed.add_to(graph)
 
     def snapshot(self) -> SceneGraph:
         """The graph without floor plans and rooms."""

@@ -17,6 +17,7 @@ from nopa_ros.core.sketches import Sketches
 from nopa_ros.core.vocabulary import Term
 from nopa_ros.finding import spots
 from nopa_ros.finding.outlooks import best_outlook, places_to_stand
+from nopa_ros.finding.wanted import leads
 from nopa_ros.questions.goals import Stand, stands
 from nopa_ros.questions.ways import DEFAULT_RADIUS_M, apart_m, around, check_robot
 
@@ -64,13 +65,17 @@ class _Spots(NamedTuple):
         return _Spots(*(column[indices] for column in self))
 
 
+class _Leg(NamedTuple):
+    """A pose that has been given out."""
+
+    look: LookFrom
+    shown: _Spots
+    worth: float  #: of those spots, at that time
+    sighting: SceneObject | None = None  #: as it was then
+
+
 def _spots(points: np.ndarray, range_m: float, worth: float | np.ndarray, reason: Reason) -> _Spots:
     return _Spots(points, *(np.full(len(points), value) for value in (range_m, worth, reason)))
-
-
-def _is_sure(item: SceneObject) -> bool:
-    """A glimpse that a second look has borne out need not wait for more sightings."""
-    return item.confirmed or (item.embedding is not None and item.score >= DOUBTFUL_SCORE)
 
 
 def _room_at(graph: SceneGraph, plan: FloorPlan, point: np.ndarray) -> str:
@@ -95,10 +100,12 @@ class Search:
         reach_m: float | None = None,
         must_see: bool = False,
         patience_s: float = DEFAULT_PATIENCE_S,
+        needs_look: bool = False,
     ) -> None:
         """`term` says what sort of thing it is. With `must_see`, only what is seen from now on is found.
 
-        A pose is given up when the camera has stood still elsewhere for `patience_s`.
+        A pose is given up when the camera has stood still elsewhere for `patience_s`. With `needs_look`, the name does
+        not say enough, as for a red backpack, so a match must have had its second look.
         """
         check_robot(radius_m, reach_m)
         if not patience_s >= SETTLE_S:
@@ -106,18 +113,24 @@ class Search:
         self._term, self._radius_m, self._reach_m, self._patience_s = term, radius_m, reach_m, patience_s
         self._range_m, self._old_images = spots.close_range_m(term), set(graph.sketches.images)
         self._old_stamps = {item.last_seen_ns for item in graph.everything if must_see}
+        self._needs_look = needs_look
+        self._inspected: set[int] = set()  # The sightings that the camera has come close to, and seen again.
         self._was_mapped = False  # Then it may have been moved to where the camera has already looked.
         self._tried = np.zeros((0, 3))  # The spots of each pose that was reached or given up.
         self._cameras, self._still_since = deque[np.ndarray](maxlen=_CAMERAS), math.inf
-        self._current: tuple[LookFrom, _Spots, float] | None = None  # With its spots, and what they were worth.
+        self._current: _Leg | None = None
         self._sighted: set[int] = set()  # The ids that the current pose was chosen among.
         self._out_of_reach: Ended | None = None  # What was found, but has no goal.
+        self.candidates: list[SceneObject] = []  #: the latest matches, and then what may turn out to be one
         self.searched: list[str] = []  #: what was looked at in vain, in order and each once
 
     def step(self, graph: SceneGraph, matches: Sequence[SceneObject], now_s: float) -> LookFrom | Waiting | Ended:
         """`matches` are the objects of the graph that fit, the best first. A pose that holds is the same object."""
+        still_s = self._still_s(graph.sketches, now_s) if len(graph.sketches.images) else 0.0
+        self._inspect(graph, still_s)
+        self.candidates = list(dict.fromkeys([*matches, *leads(graph, self._term)]))
         self._was_mapped |= any(item.confirmed and item.last_seen_ns in self._old_stamps for item in matches)
-        found = [item for item in matches if _is_sure(item) and item.last_seen_ns not in self._old_stamps]
+        found = [item for item in matches if self._is_sure(item) and item.last_seen_ns not in self._old_stamps]
         self._out_of_reach = None
         for item in found[:_SIGHTINGS]:
             try:
@@ -126,14 +139,14 @@ class Search:
                 self._out_of_reach = self._out_of_reach or Ended(item, None, str(error))
         if not len(graph.sketches.images):
             return Waiting("no frame has been mapped yet")
-        still_s, sightings = self._still_s(graph.sketches, now_s), (found or matches)[:_SIGHTINGS]
+        sightings = (found or self.candidates)[:_SIGHTINGS]
         if self._current and self._holds(graph, {item.id for item in sightings}, still_s):
-            return self._current[0]
+            return self._current.look
         self._current, self._sighted = None, {item.id for item in sightings}
         try:
-            if look := self._plan(graph, sightings, only_sightings=bool(found)):
-                self._still_since = now_s
-                return look
+            if leg := self._plan(graph, sightings, only_sightings=bool(found)):
+                self._current, self._still_since = leg, now_s
+                return leg.look
             why, wait_s = "nothing is left to look at that the robot can drive to", SETTLE_S
         except NopaError as error:
             why, wait_s = str(error), self._patience_s
@@ -145,6 +158,13 @@ class Search:
         """The outcome if the search ends now."""
         return self._out_of_reach or Ended(None, None, f"it was not found: {why}")
 
+    def _is_sure(self, item: SceneObject) -> bool:
+        """A small or unusual thing may never be confirmed. A second look, or a close one, bears it out instead."""
+        is_inspected = item.id in self._inspected
+        if item.embedding is None:
+            return item.confirmed and (is_inspected or not self._needs_look)
+        return item.confirmed or item.score >= DOUBTFUL_SCORE or is_inspected
+
     def _still_s(self, sketches: Sketches, now_s: float) -> float:
         pose = sketches.world_T_cameras[-1]
         if all(separations_m(pose, earlier) > _STILL_M for earlier in self._cameras):
@@ -152,19 +172,26 @@ class Search:
             self._still_since = now_s
         return now_s - self._still_since
 
-    def _has_arrived(self, graph: SceneGraph, pose: Goal) -> bool:
+    def _has_arrived(self, graph: SceneGraph, pose: Goal, still_s: float) -> bool:
         base, up = pose_matrix(*pose), np.array(graph.up)
-        return any(
+        return still_s >= SETTLE_S and any(
             np.linalg.norm(np.cross(camera[:3, 3] - base[:3, 3], up)) < _ARRIVED_M
             and abs(math.atan2(camera[:3, 2] @ base[:3, 1], camera[:3, 2] @ base[:3, 0])) < _ARRIVED_RAD
             for camera in self._cameras
         )
 
+    def _inspect(self, graph: SceneGraph, still_s: float) -> None:
+        """Note the sighting that the camera has come to, if it has been detected again."""
+        if (leg := self._current) and leg.sighting and self._has_arrived(graph, leg.look.pose, still_s):
+            item = graph.lookup(leg.sighting.id)
+            if item and item.last_seen_ns != leg.sighting.last_seen_ns:
+                self._inspected.add(item.id)
+
     def _holds(self, graph: SceneGraph, sighted: set[int], still_s: float) -> bool:
         """Whether the current pose is still to be driven to."""
         assert self._current
-        look, shown, worth = self._current
-        has_arrived = still_s >= SETTLE_S and self._has_arrived(graph, look.pose)
+        look, shown, worth, _ = self._current
+        has_arrived = self._has_arrived(graph, look.pose, still_s)
         if has_arrived or still_s >= self._patience_s:
             self._tried = np.vstack([self._tried, *[shown.points] * (1 if has_arrived else _ENOUGH_VIEWS)])
             self._note(look.message if has_arrived else f"{look.message}, which the robot did not get to")
@@ -211,7 +238,7 @@ class Search:
             likely.worth[views >= _ENOUGH_VIEWS] *= _SEEN_BEFORE
         return likely
 
-    def _plan(self, graph: SceneGraph, sightings: Sequence[SceneObject], only_sightings: bool) -> LookFrom | None:
+    def _plan(self, graph: SceneGraph, sightings: Sequence[SceneObject], only_sightings: bool) -> _Leg | None:
         """Raises NopaError if the map does not say where the robot can drive."""
         if not graph.floors:
             raise NopaError(graph.why_no_rooms or "the graph has no floor plan")
@@ -234,15 +261,11 @@ class Search:
                 best := look_at(_spots(centre, range_m, 1, "sighting"))
             ):
                 what = f"the {item.label} #{item.id}" if item.confirmed else f"the doubtful sighting #{item.id}"
-                return self._take(LookFrom(best[0], "sighting", what + _room_at(graph, plan, centre[0])), *best[1:])
+                return _Leg(LookFrom(best[0], "sighting", what + _room_at(graph, plan, centre[0])), *best[1:], item)
         if only_sightings or not (best := look_at(self._likely_spots(graph, plan))):
             return None
         pose, shown, worth = best
         is_unseen = 2 * shown.worth[shown.reasons == "unseen"].sum() > shown.worth.sum()
         reason: Reason = "unseen" if is_unseen else "surface"
         where = _room_at(graph, plan, shown.points[apart_m(plan, shown.points, shown.points.mean(0)).argmin()])
-        return self._take(LookFrom(pose, reason, ("unseen space" if is_unseen else "surfaces") + where), shown, worth)
-
-    def _take(self, look: LookFrom, shown: _Spots, worth: float) -> LookFrom:
-        self._current = look, shown, worth
-        return look
+        return _Leg(LookFrom(pose, reason, ("unseen space" if is_unseen else "surfaces") + where), shown, worth)

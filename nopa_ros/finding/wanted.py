@@ -6,13 +6,16 @@ from collections.abc import Sequence
 from nopa_ros.config import Config
 from nopa_ros.core.graph import SceneGraph, SceneObject
 from nopa_ros.core.vocabulary import DEFAULT, MAX_NAME_LENGTH, Term, Vocabulary, default_vocabulary
+from nopa_ros.questions.grammar.meaning import Phrase
 from nopa_ros.questions.grammar.parser import parse
 from nopa_ros.questions.grammar.tokens import Tokenizer
 from nopa_ros.questions.names import is_known
 
 ANYTHING = Term("", "")  #: for a picture, or for a text that names no one sort of thing
 _MOST_NAMES = 16
+_LOOKS_SHARE = 0.5  # Of the time. With more, a busy CPU detects too few frames to have the best views.
 _LEAD_SIGHTINGS = 2  # A single box is too often false to drive to. It gets only a second look.
+_LEAD_SCORE = 0.1  # A thing of another name that scores less is seldom anything at all.
 _SIZE_SLACK = 2.0  # A box from the first few views may be this many times too large or too small.
 
 
@@ -21,10 +24,19 @@ def is_plain_name(name: str) -> bool:
     return name != DEFAULT and len(name) <= MAX_NAME_LENGTH and bool(re.fullmatch(r"[^\W_]+(['\- ][^\W_]+)*", name))
 
 
+def _first_thing(text: str, vocabulary: Vocabulary) -> Phrase | None:
+    phrases = parse(text, Tokenizer([term.name for term in vocabulary.terms], (), ())).phrases
+    return next((phrase for phrase in phrases if phrase.sort == "things" and phrase.name), None)
+
+
+def tells_of_looks(text: str, vocabulary: Vocabulary) -> bool:
+    """As "my red backpack" does, and "the backpack on the couch" does not."""
+    return bool((phrase := _first_thing(text, vocabulary)) and (phrase.looks or phrase.detail))
+
+
 def wanted_term(text: str, vocabulary: Vocabulary) -> Term:
     """The backpack of "my red backpack on the couch". A thing that no vocabulary has gets a term of its own."""
-    phrases = parse(text, Tokenizer([term.name for term in vocabulary.terms], (), ())).phrases
-    if not (phrase := next((phrase for phrase in phrases if phrase.sort == "things" and phrase.name), None)):
+    if not (phrase := _first_thing(text, vocabulary)):
         return ANYTHING
     if term := vocabulary.find(phrase.name) or default_vocabulary().find(phrase.name):
         return term
@@ -33,11 +45,12 @@ def wanted_term(text: str, vocabulary: Vocabulary) -> Term:
 
 
 def while_searching(config: Config, names: Sequence[str]) -> Config:
-    """The settings under which these names are looked for too, and the second looks take no rests."""
+    """The settings under which these names are looked for too, and the second looks get more of the time."""
     detector = config.detector
     if new := [name for name in names[:_MOST_NAMES] if is_plain_name(name) and not detector.vocabulary.find(name)]:
         detector = config.changed({"detector.names": [*(detector.names or [DEFAULT]), *new]}).detector
-    return config.model_copy(update={"detector": detector, "look": config.look.model_copy(update={"time_share": 1.0})})
+    look = config.look.model_copy(update={"time_share": max(config.look.time_share, _LOOKS_SHARE)})
+    return config.model_copy(update={"detector": detector, "look": look})
 
 
 def _has_the_size(item: SceneObject, term: Term) -> bool:
@@ -45,23 +58,32 @@ def _has_the_size(item: SceneObject, term: Term) -> bool:
     return all(low_m / _SIZE_SLACK <= size_m <= high_m * _SIZE_SLACK for size_m, (low_m, high_m) in sizes)
 
 
-def with_leads(graph: SceneGraph, matches: Sequence[SceneObject], term: Term) -> list[SceneObject]:
-    """After the matches, the unconfirmed things of that name of which no second look has yet said whether they fit."""
-    leads = [item for item in graph.unconfirmed if item.label == term.name and item.embedding is None]
-    leads = [item for item in leads if item.sightings >= _LEAD_SIGHTINGS]
-    return list(dict.fromkeys([*matches, *sorted(leads, key=lambda item: -item.score)]))
+def _is_of_its_kind(item: SceneObject, term: Term) -> bool:
+    return item.label == term.name or default_vocabulary().term(item.label).kind == term.kind
+
+
+def leads(graph: SceneGraph, term: Term) -> list[SceneObject]:
+    """What may turn out to be the thing from closer by, the likeliest first.
+
+    That is a doubtful one of its name that has had no second look, or of its kind, or one that is known only by its
+    kind, as a bag is where a backpack is sought.
+    """
+
+    def is_lead(item: SceneObject) -> bool:
+        if item.label == term.name:
+            return not item.confirmed and item.embedding is None
+        return (item.is_doubtful or item.label == term.kind) and item.score >= _LEAD_SCORE and _has_the_size(item, term)
+
+    akin = (item for item in graph.everything if item.sightings >= _LEAD_SIGHTINGS and _is_of_its_kind(item, term))
+    return sorted(filter(is_lead, akin), key=lambda item: (item.label != term.name, -item.score))
 
 
 def urgent_ids(graph: SceneGraph, matches: Sequence[SceneObject], term: Term) -> list[int]:
-    """The matches, and then what may be the thing under another name.
-
-    Of those, things of its kind come first, then those that have had no look, and among equals the latest.
-    """
-    others = [
-        item for item in graph.everything if (item.embedding is None or item.is_doubtful) and _has_the_size(item, term)
-    ]
-    term_of = default_vocabulary().term
-    others.sort(
-        key=lambda item: (term_of(item.label).kind != term.kind, item.embedding is not None, -item.last_seen_ns)
+    """The matches; then what has the size, and is of its kind or else has had no look. Of those, the latest first."""
+    sized = sorted(
+        (item for item in graph.everything if _has_the_size(item, term)), key=lambda item: -item.last_seen_ns
     )
-    return list(dict.fromkeys(item.id for item in (*matches, *others)))
+    akin = (item for item in sized if _is_of_its_kind(item, term))
+    return list(
+        dict.fromkeys(item.id for item in (*matches, *akin, *(item for item in sized if item.embedding is None)))
+    )

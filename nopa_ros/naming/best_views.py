@@ -1,6 +1,7 @@
 """Which views are worth a second look."""
 
 import heapq
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -54,6 +55,12 @@ def _next_for_guess(
     return [int(unasked.argmax())] if better_photo else []
 
 
+def _next_for_search(origins: np.ndarray, qualities: np.ndarray, asked: np.ndarray, had: list[float]) -> list[int]:
+    """The best view that shows something new, if its look would be kept."""
+    worth = qualities * ~asked * ((_nearest_m(origins, asked) >= _SAME_PICTURE_M) | (not had))
+    return [int(worth.argmax())] if worth.max() > (min(had) if len(had) >= MAX_GLANCES else 0) else []
+
+
 class WantedLooks:
     """The views of an object are weighed again only when it has changed, as it does with each look.
 
@@ -67,6 +74,7 @@ class WantedLooks:
         self._settings: tuple[object, ...] = ()  # under which they were weighed
         self._wanted: dict[int, list[tuple[int, LookRequest]]] = {}  # by id, each with the looks that come before it
         self._settled_until: dict[int, int] = {}  # A keyframe, by id.
+        self._ranks: dict[int, int] = {}  # Of the urgent ids.
 
     def _weigh(self, slots: np.ndarray, min_score: float) -> None:
         scene = self._scene
@@ -80,7 +88,10 @@ class WantedLooks:
             had = [glance.quality for glance in appearance.glances if glance.names or glance.photo]
             asked = np.array([number in appearance.asked for number in views["keyframe"][index].tolist()])
             known = views["origin"][index], qualities[index], asked, had
-            places = _next_for_guess(*known, scores[index], min_score) if in_doubt[index] else _best_unasked(*known)
+            if object_id in self._ranks:
+                places = _next_for_search(*known)
+            else:
+                places = _next_for_guess(*known, scores[index], min_score) if in_doubt[index] else _best_unasked(*known)
             if not places:
                 self._settled_until[object_id] = scene.keyframes.count + _SETTLED_KEYFRAMES
             for looks, place in enumerate(places, len(had)):
@@ -92,14 +103,23 @@ class WantedLooks:
         camera, stamp_ns = keyframes.cameras[keyframe["camera"]], int(keyframe["stamp_ns"])
         return LookRequest(object_id, number, camera, stamp_ns, tuple(view["pixels"].tolist()))
 
-    def requests(self, slots: np.ndarray, last_keyframe: int, min_score: float, limit: int | None) -> list[LookRequest]:
+    def requests(
+        self, slots: np.ndarray, last_keyframe: int, min_score: float, limit: int | None, urgent: Sequence[int] = ()
+    ) -> list[LookRequest]:
         """For the objects in `slots`, which are in order of id. Those that have had the fewest looks come first.
 
         Views after `last_keyframe` wait, since a better one may follow. A guess is published from `min_score` on.
+        The `urgent` ids need not be in `slots`. They get looks whatever their scores, and come first, in that order.
         """
         if (settings := (min_score, self._scene.labels.wholes)) != self._settings:
             self._settings, self._versions, self._wanted, self._settled_until = settings, np.zeros(0, VERSION), {}, {}
-        rows = self._scene.objects.rows
+        rows, ranks = self._scene.objects.rows, {key: rank for rank, key in enumerate(dict.fromkeys(urgent))}
+        if ranks or self._ranks:
+            slots = np.union1d(slots, np.flatnonzero(self._scene.objects.alive & np.isin(rows["id"], list(ranks))))
+            slots = slots[rows["id"][slots].argsort()]
+            self._versions["revision"][np.isin(self._versions["id"], list(ranks.keys() ^ self._ranks.keys()))] = -1
+            self._settled_until = {key: until for key, until in self._settled_until.items() if key not in ranks}
+            self._ranks = ranks
         slots = slots[rows["first_keyframe"][slots] <= last_keyframe]  # All views of a newer object must wait.
         versions = versions_of(rows, slots)
         turnover = Turnover(self._versions, versions)
@@ -112,5 +132,10 @@ class WantedLooks:
         if len(changed := slots[turnover.is_new & ~put_off]):
             self._weigh(changed, min_score)
         self._versions = versions
-        due = [entry for entries in self._wanted.values() for entry in entries if entry[1].keyframe <= last_keyframe]
-        return [request for _, request in heapq.nsmallest(len(due) if limit is None else limit, due)]
+        due = [
+            (ranks.get(key, len(ranks)), *entry)
+            for key, entries in self._wanted.items()
+            for entry in entries
+            if entry[1].keyframe <= last_keyframe
+        ]
+        return [request for *_, request in heapq.nsmallest(len(due) if limit is None else limit, due)]

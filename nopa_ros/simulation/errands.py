@@ -18,7 +18,6 @@ from nopa_ros.core.pose import pose_matrix, rigid
 from nopa_ros.core.vocabulary import default_vocabulary
 from nopa_ros.finding.outlooks import way_lengths_m
 from nopa_ros.finding.search import Ended, LookFrom, Search
-from nopa_ros.finding.wanted import with_leads
 from nopa_ros.mapper import Mapper
 from nopa_ros.questions.ways import clearance_m
 from nopa_ros.simulation.home import Home
@@ -113,19 +112,20 @@ class _Robot:
 
 
 def _matches(graph: SceneGraph, label: str) -> list[SceneObject]:
-    fitting = [item for item in graph.objects if item.label == label]
-    return with_leads(graph, sorted(fitting, key=lambda item: -item.score), default_vocabulary().term(label))
+    return sorted((item for item in graph.objects if item.label == label), key=lambda item: -item.score)
 
 
 def _search(home: Home, mapper: Mapper, key: int, start: np.ndarray, seed: int) -> tuple[bool, float]:
     label, sensor = home.items[key].label, Sensor(home, _CAMERA, seed=seed)
     robot = _Robot(_true_floor(home), start)
-    search = Search(mapper.with_glimpses(mapper.graph()), default_vocabulary().term(label), RADIUS_M, must_see=True)
+    search = Search(
+        mapper.with_all_unconfirmed(mapper.graph()), default_vocabulary().term(label), RADIUS_M, must_see=True
+    )
     going: LookFrom | None = None
     moves: Iterator[None] = iter(())
     for index in range(_MOST_FRAMES):
         if index % _FRAMES_A_STEP == 0:
-            graph = mapper.with_glimpses(mapper.graph(update_floor=index % _FRAMES_A_SURVEY == 0))
+            graph = mapper.with_all_unconfirmed(mapper.graph(update_floor=index % _FRAMES_A_SURVEY == 0))
             step = search.step(graph, _matches(graph, label), index * _FRAME_S)
             if isinstance(step, Ended):
                 if not (step.item and step.stand):

@@ -9,11 +9,13 @@ from support import fuse, labelled, thing
 from visiting import motion, moved
 
 from nopa_ros import NopaError, SceneGraph, load_config
+from nopa_ros.core.look import Look
 from nopa_ros.core.vocabulary import default_vocabulary
 from nopa_ros.finding import spots
 from nopa_ros.finding.outlooks import way_lengths_m
 from nopa_ros.finding.search import SETTLE_S, Ended, LookFrom, Search, Waiting
-from nopa_ros.finding.wanted import ANYTHING, urgent_ids, wanted_term, while_searching, with_leads
+from nopa_ros.finding.wanted import ANYTHING, leads, tells_of_looks, urgent_ids, wanted_term, while_searching
+from nopa_ros.map.looks import MAX_GLANCES
 from nopa_ros.simulation.errands import errands
 
 TERM = default_vocabulary().term
@@ -77,16 +79,51 @@ def test_a_thing_beyond_reach_is_found_without_a_goal(graph):
     assert isinstance(steps[0], LookFrom) and steps[-1][:2] == (cup, None) and "beyond a reach" in steps[-1].message
 
 
-def test_a_glimpse_is_a_lead_gets_a_look_and_is_found_once_that_bears_it_out(laps):
+def test_what_was_seldom_detected_is_a_lead_gets_a_look_and_is_found_once_that_bears_it_out(laps):
     mapper = fuse(laps[0], {"fusion.min_sightings": 80})
-    graph, term = mapper.with_glimpses(mapper.graph()), TERM("backpack")
-    glimpse, *_ = with_leads(graph, [], term)
-    assert mapper.graph().lookup(glimpse.id) is None and graph.lookup(glimpse.id) is glimpse and not glimpse.confirmed
-    assert glimpse.id not in [request.object_id for request in mapper.wanted_looks()]
-    assert mapper.wanted_looks(1, urgent=[glimpse.id])[0].object_id == glimpse.id
-    assert Search(graph, term).step(graph, [glimpse], 0).reason == "sighting"
-    borne_out = replace(glimpse, embedding=np.ones(1), score=0.7)
+    graph, term = mapper.with_all_unconfirmed(mapper.graph()), TERM("backpack")
+    lead, *_ = leads(graph, term)
+    assert mapper.graph().lookup(lead.id) is None and graph.lookup(lead.id) is lead and not lead.confirmed
+    assert all(map(graph.lookup, mapper.map.objects.rows["id"][mapper.map.objects.alive].tolist()))
+    assert lead.id not in [request.object_id for request in mapper.wanted_looks()]
+    assert mapper.wanted_looks(1, urgent=[lead.id])[0].object_id == lead.id
+    assert lead.id not in [request.object_id for request in mapper.wanted_looks()]
+    assert Search(graph, term).step(graph, [], 0).reason == "sighting"
+    borne_out = replace(lead, embedding=np.ones(1), score=0.7)
     assert Search(graph, term).step(graph, [borne_out], 0).item is borne_out
+
+
+def replacing(graph, old, new):
+    rest = [item for item in graph.objects if item is not old]
+    return replace(graph, objects=rest + [new] * new.confirmed, unconfirmed=[new] * (not new.confirmed))
+
+
+def test_a_thing_known_only_by_its_kind_is_looked_at_but_never_found(graph):
+    (backpack,) = labelled(graph, "backpack")
+    graph = replacing(graph, backpack, bag := replace(backpack, label="bag", embedding=np.ones(1)))
+    look = (search := Search(graph, TERM("backpack"))).step(graph, [], 0)
+    assert look.message.startswith(f"the bag #{bag.id}") and search.candidates == [bag]
+    graph = at(replacing(graph, bag, replace(bag, last_seen_ns=1)), look.pose)
+    assert all(isinstance(search.step(graph, [], now_s), LookFrom) for now_s in (1, 4, 5))
+
+
+@pytest.mark.parametrize("is_seen_again", [True, False])
+def test_a_match_that_stays_unconfirmed_is_found_once_it_is_seen_again_from_close_by(graph, is_seen_again):
+    (backpack,) = labelled(graph, "backpack")
+    graph = replacing(graph, backpack, faint := replace(backpack, score=0.2, confirmed=False, embedding=np.ones(1)))
+    look = (search := Search(graph, TERM("backpack"))).step(graph, [faint], 0)
+    again = replace(faint, last_seen_ns=faint.last_seen_ns + is_seen_again)
+    graph = at(replacing(graph, faint, again), look.pose)
+    assert search.step(graph, [again], 1) is look
+    assert isinstance(search.step(graph, [again], 1 + SETTLE_S), Ended) == is_seen_again
+
+
+def test_a_name_alone_does_not_end_the_search_for_a_red_one(graph):
+    (backpack,), words = labelled(graph, "backpack"), default_vocabulary()
+    assert tells_of_looks("my red backpack", words) and not tells_of_looks("the backpack on the couch", words)
+    search = Search(graph, TERM("backpack"), needs_look=True)
+    assert search.step(graph, [backpack], 0).reason == "sighting"
+    assert search.step(graph, [replace(backpack, embedding=np.ones(1))], 1).item.id == backpack.id
 
 
 def test_it_waits_for_a_camera_and_then_for_a_while_for_a_floor(graph):
@@ -149,16 +186,38 @@ def test_a_search_adds_only_plain_new_names():
         "cup",
         "theremin",
     ]
-    assert searching.look.time_share == 1 and while_searching(config, ["chairs"]).detector is config.detector
+    assert (
+        searching.look.time_share > config.look.time_share
+        and while_searching(config, ["chairs"]).detector is config.detector
+    )
     assert while_searching(load_config(), ["theremin"]).detector.vocabulary.find("couch")
 
 
 def test_a_searchs_candidates_get_their_looks_first(mapper):
     looked, unlooked = replace(thing(1, "pillow", (0, 0, 0)), embedding=np.ones(1)), thing(2, "cushion", (0, 0, 0))
     couch = replace(unlooked, id=3, box=unlooked.box._replace(size=(2, 1, 1)))
-    objects = [looked, replace(looked, id=4, score=0.3), unlooked, couch, replace(unlooked, id=5, last_seen_ns=10**12)]
-    assert urgent_ids(SceneGraph("map", objects, []), [couch], TERM("backpack")) == [3, 5, 2, 4]
+    objects = [
+        looked,
+        replace(looked, id=4, label="handbag"),
+        unlooked,
+        couch,
+        replace(unlooked, id=5, last_seen_ns=10**12),
+    ]
+    assert urgent_ids(SceneGraph("map", objects, []), [couch], TERM("backpack")) == [3, 4, 5, 2]
     usual = [request.object_id for request in mapper.wanted_looks(final=True)]
     last = max(usual)
     first = [request.object_id for request in mapper.wanted_looks(4, urgent=[last])]
     assert first[0] == last and last not in usual[:4] and len(first) == 4
+
+
+def test_a_candidate_that_has_had_its_looks_gets_another_for_a_better_view(laps):
+    mapper = fuse(laps[0])
+    key, views = labelled(mapper.graph(), "backpack")[0].id, []
+    for _ in range(MAX_GLANCES + 1):
+        views += [request for request in mapper.wanted_looks(final=True, urgent=[key]) if request.object_id == key]
+        mapper.add_looks([Look(views[-1], names={"backpack": 1.0})], "")
+    assert len(set(views)) == len(views) == MAX_GLANCES  # The best were taken first.
+    appearance = mapper.map.looks.of[key]
+    appearance.glances[-1] = appearance.glances[-1]._replace(quality=0.8 * appearance.glances[-1].quality)
+    assert key not in [request.object_id for request in mapper.wanted_looks(final=True)]
+    assert mapper.wanted_looks(1, final=True, urgent=[key])[0].object_id == key

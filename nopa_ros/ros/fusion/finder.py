@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, zip_longest
@@ -18,12 +18,13 @@ from nopa_ros.core.errors import NopaError
 from nopa_ros.core.graph import SceneGraph, SceneObject
 from nopa_ros.core.vocabulary import Term
 from nopa_ros.finding.search import DEFAULT_PATIENCE_S, Ended, LookFrom, Search, Waiting
-from nopa_ros.finding.wanted import ANYTHING, urgent_ids, wanted_term, with_leads
+from nopa_ros.finding.wanted import ANYTHING, tells_of_looks, urgent_ids, wanted_term
 from nopa_ros.questions.search import ask
 from nopa_ros.questions.ways import DEFAULT_RADIUS_M
 from nopa_ros.ros import messages
 from nopa_ros.ros.awaiting import MODEL_THREAD, explained, in_background, pause
 from nopa_ros.ros.fusion.keeper import MapKeeper
+from nopa_ros.ros.looks import REQUESTS
 from nopa_ros.ros.node import LATCHED, WANTED, NopaNode
 from nopa_ros.sources.images import color_from_message
 
@@ -50,17 +51,14 @@ class _Open:
             if self.image is None or any(item.embedding is not None for item in objects):
                 answer = ask(graph, text=self.text, image=self.image, embedder=embedder)
                 left_out = f" Left out: {' '.join(answer.not_understood)}." if answer.not_understood else ""
-                self.matches, self.understood = (
-                    with_leads(graph, answer.objects, self.term),
-                    answer.understood + left_out,
-                )
+                self.matches, self.understood = answer.objects, answer.understood + left_out
             self.urgent, self.asked_of = urgent_ids(graph, self.matches, self.term), objects
 
 
 class Finder:
     def __init__(self, node: NopaNode, keeper: MapKeeper, wake_cameras: Callable[[], None]) -> None:
         self._node, self._keeper, self._wake_cameras = node, keeper, wake_cameras
-        self._open, self._thread = list[_Open](), ThreadPoolExecutor(1, "find")
+        self._open, self._thread = list[_Open](), ThreadPoolExecutor(_MOST_OPEN, "find")
         self._wanted = node.create_publisher(msg.Wanted, WANTED, LATCHED)
         self._announce()
         self._server = ActionServer(
@@ -89,10 +87,17 @@ class Finder:
             raise NopaError(f"{_MOST_OPEN} searches are open already; cancel one")
         image = color_from_message(request.image, compressed=True) if request.image.data else None
         text = request.text.strip() or None
-        term = wanted_term(text, self._node.config.detector.vocabulary) if text else ANYTHING
-        radius_m, patience_s = request.radius or DEFAULT_RADIUS_M, request.patience or DEFAULT_PATIENCE_S
+        node, vocabulary = self._node, self._node.config.detector.vocabulary
+        term = wanted_term(text, vocabulary) if text else ANYTHING
+        takes_looks = node.count_subscribers(node.resolve_topic_name(REQUESTS)) > 0
         search = Search(
-            self._keeper.graph_with_glimpses(), term, radius_m, request.reach or None, request.must_see, patience_s
+            self._keeper.graph_with_all_unconfirmed(),
+            term,
+            request.radius or DEFAULT_RADIUS_M,
+            request.reach or None,
+            request.must_see,
+            request.patience or DEFAULT_PATIENCE_S,
+            needs_look=takes_looks and text is not None and tells_of_looks(text, vocabulary),
         )
         return _Open(text, image, term, search)
 
@@ -122,25 +127,32 @@ class Finder:
     async def _follow(self, handle: Any, opened: _Open) -> Ended:
         node, mapper, timeout_s = self._node, self._keeper.mapper, handle.request.timeout
         deadline = time.monotonic() + (timeout_s or math.inf)
-        poses, last = 0, None
+        step: LookFrom | Waiting | Ended = Waiting("the models are being loaded")
+        poses, last, matching = 0, None, None
         while not handle.is_cancel_requested:
             if self._keeper.mapper is not mapper:
                 return Ended(None, None, "the map was reset, or another was loaded")
-            graph = self._keeper.graph_with_glimpses()
-            await in_background(node, MODEL_THREAD, partial(opened.match, graph, node.config.look.embedder))
-            work = partial(opened.search.step, graph, opened.matches, time.monotonic())
-            if isinstance(step := await in_background(node, self._thread, work), Ended):
+            if matching is None:
+                graph = self._keeper.graph_with_all_unconfirmed()
+                matching = MODEL_THREAD.submit(opened.match, graph, node.config.look.embedder)
+            # While a model loads, the client still gets feedback, and can cancel.
+            if (await in_background(node, self._thread, partial(wait, [matching], _PERIOD_S))).done:
+                matching.result()
+                work, matching = partial(opened.search.step, graph, opened.matches, time.monotonic()), None
+                step = await in_background(node, self._thread, work)
+            if isinstance(step, Ended):
                 return step
             if time.monotonic() > deadline:
                 return opened.search.given_up(f"{timeout_s:g} s have passed")
             if isinstance(step, LookFrom) and step is not last:
                 poses, last = poses + 1, step
             handle.publish_feedback(self._feedback(step, poses, opened))
-            await pause(node, _PERIOD_S)
+            if matching is None:
+                await pause(node, _PERIOD_S)
         return opened.search.given_up("the search was cancelled")
 
     def _feedback(self, step: LookFrom | Waiting, poses: int, opened: _Open) -> Any:
-        candidates = list(map(messages.object_to_message, opened.matches[:_CANDIDATES]))
+        candidates = list(map(messages.object_to_message, opened.search.candidates[:_CANDIDATES]))
         feedback = action.Find.Feedback(step=poses, reason="waiting", message=step.message, candidates=candidates)
         feedback.understood = opened.understood
         if isinstance(step, LookFrom):

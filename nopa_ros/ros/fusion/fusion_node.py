@@ -56,10 +56,10 @@ class FusionNode(NopaNode):
         torch.set_num_threads(1)  # its operations are too small to share
         self._keeper = MapKeeper(self, self.own["run_name"], self._take_new_map)
         self._gate = Gate(self._keeper, self.config)
-        self._outlet = GraphOutlet(self, self._keeper.graph, self._keeper.graph_with_glimpses)
+        self._outlet = GraphOutlet(self, self._keeper.graph, self._keeper.graph_with_all_unconfirmed)
         MapEditor(self, self._keeper, self._outlet.changed)
         EventOutlet(self, self._keeper)
-        self._locator = Locator(self, self._keeper.graph_with_glimpses)
+        self._locator = Locator(self, self._keeper.graph_with_all_unconfirmed)
         self._nav_map = NavMap(self, lambda: self._keeper.mapper)
         self._health = Health(self, ("frames", "graphs", "fused"), self._stall, self._facts)
         FloorWorker(self, self._keeper, self._health, self._floor_changed)

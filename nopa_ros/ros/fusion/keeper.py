@@ -83,9 +83,9 @@ class MapKeeper:
         self._ids.note(self.mapper.map)
         return self.mapper.graph(update_floor=False)
 
-    def graph_with_glimpses(self) -> SceneGraph:
+    def graph_with_all_unconfirmed(self) -> SceneGraph:
         """For a search, and for a question about one id, which may have fallen into doubt."""
-        return self.mapper.with_glimpses(self.graph())
+        return self.mapper.with_all_unconfirmed(self.graph())
 
     @property
     def is_clashing(self) -> bool:

@@ -61,9 +61,10 @@ def test_a_search_gives_poses_until_the_thing_is_seen(robot, resumed):
     assert (status, result.object.id) == (GoalStatus.STATUS_SUCCEEDED, labelled(graph, "laptop")[0].id)
     assert result.success and 0 < result.distance <= 1.2 and result.pose.header.frame_id == "map"
 
-    robot.until(client.start(text="backpack").feedback.copy)
-    assert (client.feedback[0].step, client.feedback[0].reason) == (1, "surface") and wanted[-1].names == ["backpack"]
-    assert "backpack" in client.feedback[0].understood
+    client.start(text="backpack")
+    first, *_ = robot.until(lambda: [feedback for feedback in client.feedback if feedback.step])
+    assert (first.step, first.reason, wanted[-1].names) == (1, "surface", ["backpack"])
+    assert "backpack" in first.understood
     Feeder(robot).play(frames)
     status, result = client.end()
     centre = result.object.pose.position
