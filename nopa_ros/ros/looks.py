@@ -1,6 +1,7 @@
 """The second look over topics: the fusion node asks, and the detector node, which has the images, answers."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any
@@ -20,9 +21,20 @@ if TYPE_CHECKING:
 REQUESTS, LOOKS = "look_requests", "looks"
 _PERIOD_S = 0.25
 _REQUESTS_AT_ONCE = 16
+#: The looks at one image are taken in one go. During a search, the next urgent one must not wait for many of them.
+_MOST_OF_ONE_IMAGE = 2
 _CHOOSE_EVERY = 10  # Keyframes, or about two seconds. Choosing once costs as much as fusing two or three of them.
 #: With no keyframe for this long, no better view is likely to come, and all that remain are asked for.
 _NO_NEW_VIEW_S = 3.0
+
+
+def _few_of_each_image(requests: Sequence[LookRequest]) -> list[LookRequest]:
+    counts, kept = Counter[int](), []
+    for request in requests:
+        counts[request.keyframe] += 1
+        if counts[request.keyframe] <= _MOST_OF_ONE_IMAGE:
+            kept.append(request)
+    return kept
 
 
 class LookServer:
@@ -81,7 +93,8 @@ class LookClient:
         progress = mapper.map.revision if final or urgent else self._keyframes // _CHOOSE_EVERY
         if (state := (mapper.map, mapper.config, final, progress, urgent)) != self._wanted_of:
             self._wanted, self._wanted_of = mapper.wanted_looks(_REQUESTS_AT_ONCE, final, urgent=urgent), state
-        if requests := list(map(messages.look_request_to_message, self._wanted)):
+        wanted = _few_of_each_image(self._wanted) if urgent else self._wanted
+        if requests := list(map(messages.look_request_to_message, wanted)):
             self._publisher.publish(msg.LookRequests(requests=requests))
 
     def _receive(self, message: Any) -> None:
