@@ -18,10 +18,12 @@ from nopa_ros.slam.stations import station_of
 _STEP_M, _STEP_RAD = 0.3, 0.2  # Views are taken this far apart, or a mix of both.
 _VERDICTS_AT = (16, 32, 48)  # Views. The verdict of a recording is its last.
 _MIN_VIEWS = 8
+_SOUND_AT = (8, 12, 16, 24, 32)  # Views at which a quick fit may clear the camera, and so spare the rest.
 _PAIRED_WITH = (1, 2, 4)  # A view is compared with those this many before it.
 _MAX_POSES = 20_000  # Ten minutes at 30 Hz.
 _DELAYS_S = (0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 1.0)  # Tried either way, as a start for the fit.
 _BLURS = (4.0, 3.0, 2.0, 2.0, 1.0, 1.0, 1.0, 1.0)  # One for each round.
+_QUICK_BLURS = (4.0, 1.0)
 _PAIR_WEIGHT = 10.0  # The errors of a pair's points are not independent: together they count as this many points.
 # The unknowns are a rotation vector in radians and a delay in seconds. The others stand for the odometry's drift, which
 # must not be taken for them: the share by which it is too long, and the twist in the world that it gathers in a second.
@@ -29,6 +31,8 @@ _TURN, _DELAY, _SCALE, _DRIFT = slice(0, 3), 3, 4, slice(5, 11)
 _USUAL_ERRORS = np.array([0.1, 0.1, 0.1, 0.2, 0.02, *[0.005] * 3, *[0.01] * 3])
 _NUDGE = 0.05  # Each is changed by this share of its usual error, to find its effect.
 _LEAST_TURN_RAD, _LEAST_DELAY_S = np.radians(1.5), 0.03  # Less does no harm, and may be the sensor's own distortion.
+# A sound camera's errors are under this share of those, and the views leave this share of their usual variance.
+_SOUND_SIZE, _SOUND_DOUBT = 0.5, 1 / 3
 _MAX_TURN_RAD = np.radians(25)  # More is a wrong frame, which the check of the input names.
 _BETTER, _BETTER_BY = 1.02, 0.002  # A pair is won by a score that is this many times another, and this much more.
 _WINS_PER_LOSS, _MANY_WINS, _FEW_WINS = 5, 20, 12
@@ -47,13 +51,16 @@ class _Fit:
         self._pairs = np.concatenate([pairs, pairs[:, ::-1]])
 
     def _placed(self, unknowns: np.ndarray) -> np.ndarray:
-        places = np.interp(self._view_times_s - unknowns[_DELAY], self._times_s, np.arange(len(self._times_s)))
+        """The (..., views, 4, 4) poses under (..., unknowns)."""
+        sets, times_s = unknowns.reshape(-1, 1, len(_USUAL_ERRORS)), self._view_times_s
+        places = np.interp(times_s - sets[..., _DELAY], self._times_s, np.arange(len(self._times_s))).ravel()
         before = np.minimum(places.astype(int), len(self._poses) - 2)
         poses = blended(self._poses[before], self._poses[before + 1], places - before)
-        poses[:, :3, 3] /= 1 + unknowns[_SCALE]
-        drift = np.outer(self._view_times_s - self._view_times_s.mean(), unknowns[_DRIFT])
-        poses = motions(drift, poses[:, :3, 3]) @ poses
-        return np.asarray(poses @ rigid(Rotation.from_rotvec(unknowns[_TURN]).as_matrix()) @ self._image_turns)
+        poses[:, :3, 3] /= 1 + sets[:, 0, _SCALE].repeat(len(times_s))[:, None]
+        drift = (times_s - times_s.mean())[:, None] * sets[..., _DRIFT]
+        poses = (motions(drift.reshape(-1, 6), poses[:, :3, 3]) @ poses).reshape(len(sets), -1, 4, 4)
+        poses[..., :3, :3] = poses[..., :3, :3] @ Rotation.from_rotvec(sets[:, 0, _TURN]).as_matrix()[:, None]
+        return np.asarray(poses @ self._image_turns).reshape(*unknowns.shape[:-1], -1, 4, 4)
 
     def scores(self, unknowns: np.ndarray) -> np.ndarray:
         """For each pair, how much of the two views lies on the other's surfaces."""
@@ -62,23 +69,45 @@ class _Fit:
     def likeliest_delay(self) -> np.ndarray:
         starts = np.outer([0, *_DELAYS_S, *np.negative(_DELAYS_S)], np.eye(len(_USUAL_ERRORS))[_DELAY])
         next_views = self._pairs[: len(self._image_turns) - 1]
-        return max(starts, key=lambda start: self._surfaces.closeness(next_views, self._placed(start))[0].mean())
+        scores = [self._surfaces.closeness(next_views, poses)[0].mean() for poses in self._placed(starts)]
+        return np.asarray(starts[np.argmax(scores)])
+
+    def _step(self, unknowns: np.ndarray, is_free: np.ndarray, blur: float) -> tuple[np.ndarray, np.ndarray]:
+        """The unknowns after one Gauss-Newton step, and the curvature of the misfit in those that are free."""
+        sizes, nudges = _NUDGE * _USUAL_ERRORS[is_free], np.diag(_NUDGE * _USUAL_ERRORS)[is_free]
+        prior = np.diag(_USUAL_ERRORS[is_free] ** -2) / _PAIR_WEIGHT
+        placed = self._placed(np.vstack([unknowns, unknowns + nudges, unknowns - nudges]))
+        poses, (more, less) = placed[0], np.split(placed[1:], 2)
+        rates = (more - less) @ np.linalg.inv(poses) / (2 * sizes[:, None, None, None])
+        twists = rates[..., (2, 0, 1, 0, 1, 2), (1, 2, 0, 3, 3, 3)].transpose(1, 2, 0)
+        effects = twists[self._pairs[:, 0]] - twists[self._pairs[:, 1]]
+        curvatures, slopes = self._surfaces.misfit(self._pairs, poses, blur)
+        curvature = (effects.swapaxes(1, 2) @ curvatures @ effects).sum(0) + prior
+        slope, stepped = np.einsum("pik,pi->k", effects, slopes) + prior @ unknowns[is_free], unknowns.copy()
+        stepped[is_free] -= np.linalg.solve(curvature, slope)
+        return stepped, curvature
 
     def refined(self, unknowns: np.ndarray, is_free: np.ndarray) -> np.ndarray:
-        """Gauss-Newton steps. What the motion leaves open, such as the roll on a straight way, stays at zero."""
-        unknowns, sizes = unknowns * is_free, _NUDGE * _USUAL_ERRORS[is_free]
-        prior, nudges = np.diag(_USUAL_ERRORS[is_free] ** -2) / _PAIR_WEIGHT, np.diag(_NUDGE * _USUAL_ERRORS)[is_free]
+        """What the motion leaves open, such as the roll on a straight way, stays at zero."""
+        unknowns = unknowns * is_free
         for blur in _BLURS:
-            poses = self._placed(unknowns)
-            changes = np.array([self._placed(unknowns + nudge) - self._placed(unknowns - nudge) for nudge in nudges])
-            rates = changes @ np.linalg.inv(poses) / (2 * sizes[:, None, None, None])
-            twists = rates[..., (2, 0, 1, 0, 1, 2), (1, 2, 0, 3, 3, 3)].transpose(1, 2, 0)
-            effects = twists[self._pairs[:, 0]] - twists[self._pairs[:, 1]]
-            curvatures, slopes = self._surfaces.misfit(self._pairs, poses, blur)
-            curvature = (effects.swapaxes(1, 2) @ curvatures @ effects).sum(0) + prior
-            slope = np.einsum("pik,pi->k", effects, slopes) + prior @ unknowns[is_free]
-            unknowns[is_free] -= np.linalg.solve(curvature, slope)
-        return np.asarray(unknowns)
+            unknowns, _ = self._step(unknowns, is_free, blur)
+        return unknowns
+
+    def _fits(self, unknowns: np.ndarray) -> bool:
+        close, landed = self._surfaces.closeness(self._pairs, self._placed(unknowns)).mean(1)
+        return bool(close > max(_MENDED * landed, _LEAST_CLOSE))
+
+    def is_sound(self) -> bool:
+        """Whether the views agree as they are, and the motion would have shown any turn or delay that matters."""
+        unknowns, is_free = np.zeros(len(_USUAL_ERRORS)), np.ones(len(_USUAL_ERRORS), bool)
+        if not self._fits(unknowns):
+            return False
+        for blur in _QUICK_BLURS:
+            unknowns, curvature = self._step(unknowns, is_free, blur)
+        doubt = np.linalg.inv(_PAIR_WEIGHT * curvature) / np.outer(_USUAL_ERRORS, _USUAL_ERRORS)
+        size = max(np.linalg.norm(unknowns[_TURN]) / _LEAST_TURN_RAD, abs(unknowns[_DELAY]) / _LEAST_DELAY_S)
+        return bool(size < _SOUND_SIZE and np.linalg.eigvalsh(doubt[:_SCALE, :_SCALE]).max() < _SOUND_DOUBT)
 
     def _is_clearly_better(self, unknowns: np.ndarray, rival: np.ndarray) -> bool:
         ours, theirs = self.scores(unknowns), self.scores(rival)
@@ -98,9 +127,8 @@ class _Fit:
                 best, is_free = best * others, others
             elif not (self._is_clearly_better(best, rival := self.refined(best, others)) and size < most):
                 best, is_free = rival, others
-        close, landed = self._surfaces.closeness(self._pairs, self._placed(best)).mean(1)
         # Under another fault, such as a wrong unit, a turn or a delay may help a little. The input's check names it.
-        is_mended = close > max(_MENDED * landed, _LEAST_CLOSE)
+        is_mended = self._fits(best)
         return best[_TURN] * is_mended, float(best[_DELAY] * is_mended)
 
 
@@ -115,10 +143,11 @@ class Calibrator:
     def start_over(self) -> None:
         self._stamps_ns, self._poses, self._views = list[int](), list[np.ndarray](), list[np.ndarray]()
         self._last_view: np.ndarray | None = None
+        self._is_sound = False
 
     @property
     def is_done(self) -> bool:
-        return not self.camera.calibrate or len(self._views) >= _VERDICTS_AT[-1]
+        return not self.camera.calibrate or self._is_sound or len(self._views) >= _VERDICTS_AT[-1]
 
     @property
     def is_due(self) -> bool:
@@ -142,12 +171,20 @@ class Calibrator:
         station = station_of(frame, *self._limits_m)
         station["odom_T_camera"], self._last_view = np.linalg.inv(pose) @ frame.world_T_camera, pose
         self._views.append(station)
+        self._is_sound = len(self._views) in _SOUND_AT and self._has_enough and self._fit().is_sound()
+
+    @property
+    def _has_enough(self) -> bool:
+        return min(len(self._views), len(self._poses)) >= _MIN_VIEWS
+
+    def _fit(self) -> _Fit:
+        return _Fit(np.concatenate(self._views), np.array(self._stamps_ns), np.array(self._poses))
 
     def judge(self) -> bool:
         """Whether it has changed `camera`. Later poses must follow those settings, and are judged afresh."""
-        if len(self._views) < _MIN_VIEWS or len(self._poses) < _MIN_VIEWS:
+        if self._is_sound or not self._has_enough:
             return False
-        turn, delay_s = _Fit(np.concatenate(self._views), np.array(self._stamps_ns), np.array(self._poses)).errors()
+        turn, delay_s = self._fit().errors()
         if turn.any():
             known = Rotation.from_rotvec(self.camera.mount_turn_deg or (0, 0, 0), degrees=True)
             degrees = (known * Rotation.from_rotvec(turn)).as_rotvec(degrees=True).round(1) + 0.0
