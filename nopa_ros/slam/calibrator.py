@@ -4,6 +4,8 @@ Either makes the surfaces of nearby views part as the camera moves. The turn and
 again are fitted by least squares, and believed only if they clearly do. That needs no floor, and no up direction.
 """
 
+from functools import cached_property
+
 import numpy as np
 from scipy.spatial.transform import Rotation
 
@@ -30,12 +32,14 @@ _PAIR_WEIGHT = 10.0  # The errors of a pair's points are not independent: togeth
 _TURN, _DELAY, _SCALE, _DRIFT = slice(0, 3), 3, 4, slice(5, 11)
 _USUAL_ERRORS = np.array([0.1, 0.1, 0.1, 0.2, 0.02, *[0.005] * 3, *[0.01] * 3])
 _NUDGE = 0.05  # Each is changed by this share of its usual error, to find its effect.
-_LEAST_TURN_RAD, _LEAST_DELAY_S = np.radians(1.5), 0.03  # Less does no harm, and may be the sensor's own distortion.
+_LEAST_TURN_RAD, _LEAST_DELAY_S = np.radians(1.5), 0.03  # Less may be the sensor's own distortion.
 # A sound camera's errors are under this share of those, and the views leave this share of their usual variance.
 _SOUND_SIZE, _SOUND_DOUBT = 0.5, 1 / 3
-_MAX_TURN_RAD = np.radians(25)  # More is a wrong frame, which the check of the input names.
+_MAX_TURN_RAD = np.radians(50)  # More is a wrong frame, which the check of the input names.
+_FOCAL_STEP, _FOCAL_STEPS = 1.02, 10  # Beyond so many either way, the check of the input names the focal length.
 _BETTER, _BETTER_BY = 1.02, 0.002  # A pair is won by a score that is this many times another, and this much more.
 _WINS_PER_LOSS, _MANY_WINS, _FEW_WINS = 5, 20, 12
+_MANY_WINS_PER_LOSS = 3  # With twice that many wins, such a lead is no less sure.
 _MENDED, _LEAST_CLOSE = 0.5, 0.08  # The points that must then fit, of those that the other view shows, and of all.
 _GROSS = 1.15  # The ratio of the mean scores at which few wins are enough.
 
@@ -95,7 +99,10 @@ class _Fit:
         return unknowns
 
     def _fits(self, unknowns: np.ndarray) -> bool:
-        close, landed = self._surfaces.closeness(self._pairs, self._placed(unknowns)).mean(1)
+        """Views that a delay takes beyond the poses all get the same one, and prove nothing."""
+        times_s = self._view_times_s - unknowns[_DELAY]
+        is_posed = ((times_s >= 0) & (times_s <= self._times_s[-1]))[self._pairs].all(1)
+        close, landed = (self._surfaces.closeness(self._pairs, self._placed(unknowns)) * is_posed).mean(1)
         return bool(close > max(_MENDED * landed, _LEAST_CLOSE))
 
     def is_sound(self) -> bool:
@@ -114,12 +121,19 @@ class _Fit:
         wins, losses = (np.count_nonzero(a > _BETTER * b + _BETTER_BY) for a, b in ((ours, theirs), (theirs, ours)))
         is_gross, has_many = ours.mean() > _GROSS * theirs.mean(), len(self._image_turns) >= _VERDICTS_AT[0]
         needed = _FEW_WINS if is_gross else _MANY_WINS if has_many else np.inf
-        return bool(wins >= max(needed, _WINS_PER_LOSS * losses))
+        return bool(wins >= max(needed, (_WINS_PER_LOSS if wins < 2 * _MANY_WINS else _MANY_WINS_PER_LOSS) * losses))
+
+    @cached_property
+    def _best(self) -> np.ndarray:
+        return self.refined(self.likeliest_delay(), np.ones(len(_USUAL_ERRORS), bool))
+
+    @cached_property
+    def best_score(self) -> float:
+        return float(self.scores(self._best).mean())
 
     def errors(self) -> tuple[np.ndarray, float]:
         """The turn and the delay. Each is zero unless it is large, and the views are clearly worse without it."""
-        is_free = np.ones(len(_USUAL_ERRORS), bool)
-        best = self.refined(self.likeliest_delay(), is_free)
+        best, is_free = self._best, np.ones(len(_USUAL_ERRORS), bool)
         for part, least, most in ((_DELAY, _LEAST_DELAY_S, np.inf), (_TURN, _LEAST_TURN_RAD, _MAX_TURN_RAD)):
             others = is_free.copy()
             others[part] = False
@@ -177,14 +191,29 @@ class Calibrator:
     def _has_enough(self) -> bool:
         return min(len(self._views), len(self._poses)) >= _MIN_VIEWS
 
-    def _fit(self) -> _Fit:
-        return _Fit(np.concatenate(self._views), np.array(self._stamps_ns), np.array(self._poses))
+    def _fit(self, focal_ratio: float = 1.0) -> _Fit:
+        stations = np.concatenate(self._views)
+        stations["bounds"] /= focal_ratio
+        return _Fit(stations, np.array(self._stamps_ns), np.array(self._poses))
+
+    def _errors(self) -> tuple[np.ndarray, float]:
+        """A turn of several degrees can make up for a focal length that is a little off, so that is fitted too."""
+        turn, delay_s = (given := self._fit()).errors()
+        if not (turn.any() or delay_s):
+            return turn, delay_s
+        best = given
+        for step in (_FOCAL_STEP, 1 / _FOCAL_STEP):
+            for steps in range(1, _FOCAL_STEPS + 1):
+                if (other := self._fit(step**steps)).best_score <= best.best_score:
+                    break
+                best = other
+        return (turn, delay_s) if best is given else best.errors()
 
     def judge(self) -> bool:
         """Whether it has changed `camera`. Later poses must follow those settings, and are judged afresh."""
         if self._is_sound or not self._has_enough:
             return False
-        turn, delay_s = self._fit().errors()
+        turn, delay_s = self._errors()
         if turn.any():
             known = Rotation.from_rotvec(self.camera.mount_turn_deg or (0, 0, 0), degrees=True)
             degrees = (known * Rotation.from_rotvec(turn)).as_rotvec(degrees=True).round(1) + 0.0

@@ -19,10 +19,8 @@ class Uprighter:
     """Give it one camera's frames in order. It finds which way is up as the map does, since it comes before the map."""
 
     def __init__(self, config: Config) -> None:
-        self._is_on, self._limits_m = (
-            config.camera.sideways == "auto",
-            (config.fusion.min_depth_m, config.fusion.max_depth_m),
-        )
+        self._is_on = config.camera.sideways == "auto"
+        self._limits_m = config.fusion.min_depth_m, config.fusion.max_depth_m
         self._up, self._bearings = level_frame(config.up_axis)[:, 2], Bearings() if config.up_axis == "auto" else None
         self._quarters = 0
 

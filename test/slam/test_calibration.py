@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from faults import FAULTS, HARDSHIPS, depth, poses, rigid
+from faults import FAULTS, HARDSHIPS, depth, lenses, poses, rigid
 from recordings import as_bag, as_folder
 from rosbags.typesys import Stores, get_typestore
 from walks import PERIOD_NS, frames_of, samples
@@ -16,6 +16,8 @@ from nopa_ros.core.pose import separations_m
 from nopa_ros.core.tally import Tally
 from nopa_ros.perception.detectors.recorded import detections_line
 from nopa_ros.ros.sync.mender import Mender
+from nopa_ros.simulation.room import Room
+from nopa_ros.simulation.sensor import Sensor, lens
 from nopa_ros.slam.calibrator import Calibrator
 from nopa_ros.slam.preview import preview
 from nopa_ros.sources import playback
@@ -63,7 +65,7 @@ def recording(request, walk):
     return list(open_source(request.getfixturevalue("data") / request.param, load_config()).frames(False, limit=140))
 
 
-@pytest.mark.parametrize("degrees", [(4, 0, 0), (-8, 0, 4), (0, 5, 0), (15, 0, 0)])
+@pytest.mark.parametrize("degrees", [(4, 0, 0), (-8, 0, 4), (0, 5, 0), (15, 0, 0), (-35, 0, 0)])
 def test_the_turn_of_a_mount_is_found_in_any_world(recording, degrees):
     found = calibrated(HARDSHIPS["a world with y down"](tilted(*degrees)(recording)))
     assert found.mount_turn_deg == pytest.approx(np.negative(degrees), abs=1) and not found.delay_s
@@ -85,6 +87,7 @@ def test_a_delay_is_found_beside_a_tilt(recording, count):
         "a jump every 15 frames",
         "odometry 10% long",
         "poses in centimetres",
+        "focal length 5% long",
     ],
 )
 def test_nothing_else_is_taken_for_them(recording, name):
@@ -96,6 +99,29 @@ def test_sound_recordings_are_left_as_they_are(data, name):
     source = open_source(data / name, config := load_config())
     preview(source, config)
     assert source.camera == config.camera and not source.notes.messages
+
+
+def test_a_focal_length_that_is_a_little_off_is_not_taken_for_a_tilt(data):
+    frames = list(open_source(data / "house", load_config()).frames(False, limit=80))
+    assert calibrated(lenses(1.04, 1)(frames)) == load_config().camera
+
+
+def test_a_sound_camera_is_cleared_after_a_few_views_but_not_on_a_straight_way(walk):
+    def views_wanted(frames):
+        calibrator, views = Calibrator(load_config(), Tally()), 0
+        for frame in frames:
+            calibrator.add_pose(frame.stamp_ns, frame.world_T_camera)
+            if calibrator.wants(frame.world_T_camera):
+                calibrator.add_view(frame.world_T_camera, frame)
+                views += 1
+        return views, calibrator.is_done, calibrator.judge()
+
+    views, is_done, is_corrected = views_wanted(walk)
+    assert views <= 16 and is_done and not is_corrected
+    sensor, start = Sensor(Room(1), lens(106, 80), False, 0), walk[0].world_T_camera
+    ahead = [rigid(translation=(0.31 * (step % 2), 0, 0)) @ start for step in range(20)]
+    frames = [sensor.capture(i, pose, (i + 1) * PERIOD_NS)[0] for i, pose in enumerate(ahead)]
+    assert views_wanted(frames) == (20, False, False)
 
 
 def repaired(frames, settings=None):
