@@ -2,7 +2,6 @@
 
 import math
 from collections import deque
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +40,7 @@ class Jump(NamedTuple):
 class _Last(NamedTuple):
     frame: Frame
     odom_T_camera: np.ndarray
-    step: np.ndarray  #: the motion in the camera's axes that led here
+    odom_T_earlier: np.ndarray  #: the pose before, from which a step led here
     step_s: float
 
 
@@ -105,22 +104,18 @@ class JumpWatch:
             else np.linalg.inv(frame.world_T_odom) @ frame.world_T_camera
         )
         last, steps_m = self._last.get(name), self._steps_m.setdefault(name, deque(maxlen=_RECENT_STEPS))
-        now = self._last[name] = _Last(
-            replace(frame, color=None) if frame.color is not None else frame, pose, np.eye(4), 1.0
-        )
+        now = self._last[name] = _Last(frame, pose, pose, 1.0)
         if not last or frame.stamp_ns <= last.frame.stamp_ns or has_odometry != (last.frame.world_T_odom is not None):
             return None
-        elapsed_s, (shift_m, turn_rad) = (
-            (frame.stamp_ns - last.frame.stamp_ns) / 1e9,
-            motion_between(last.odom_T_camera, pose),
-        )
+        elapsed_s = (frame.stamp_ns - last.frame.stamp_ns) / 1e9
+        shift_m, turn_rad = motion_between(last.odom_T_camera, pose)
         size_m = shift_m + LEVER_M * turn_rad
         is_sudden = bool(steps_m) and size_m > _JUMP_M + _JUMP_STEPS * max(steps_m)
         if is_sudden and (jump := self._examine(last, now, size_m, up, first_T_world)):
             self._last = {name: now}  # The other cameras will show the same jump.
             return jump
         steps_m.append(size_m)
-        self._last[name] = now._replace(step=np.linalg.inv(last.odom_T_camera) @ pose, step_s=elapsed_s)
+        self._last[name] = _Last(frame, pose, last.odom_T_camera, elapsed_s)
         return None
 
     def _examine(
@@ -143,7 +138,8 @@ class JumpWatch:
             return None
         # The camera has stood, or taken another such step, or kept its speed.
         shares = np.array([0, 1, min(elapsed_s / last.step_s, _MAX_STEPS)])
-        step = views.step_near(blended(np.tile(np.eye(4), (3, 1, 1)), np.tile(last.step, (3, 1, 1)), shares), elapsed_s)
+        last_step = np.linalg.inv(last.odom_T_earlier) @ last.odom_T_camera
+        step = views.step_near(blended(np.tile(np.eye(4), (3, 1, 1)), np.tile(last_step, (3, 1, 1)), shares), elapsed_s)
         # A jump to any other place may be a loop closure, or wheels that slip, which the SLAM system will correct.
         shift_m = math.dist(last.odom_T_camera[:3, 3], now.odom_T_camera[:3, 3])
         may_be_restart = is_at_origin or (now.frame.world_T_odom is not None and shift_m > _MAX_SLIP_M)

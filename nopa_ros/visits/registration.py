@@ -17,6 +17,7 @@ from nopa_ros.core.vocabulary import default_vocabulary
 _MAX_NEW, _MAX_OLD, _MAX_PAIRS = 30, 500, 300  # Objects, and pairs of an old and a new one, that are tried.
 _MATCH_M, _MATCH_SHARE = 0.2, 0.15  # Two centres may be this far apart, plus this share of the object's length.
 _OVERLAP_M = 2.0  # A new object that is this near an old one lies in a part that both graphs cover.
+_DRIFT_M, _SAME_LENGTH = 1.5, 1.5  # How far drift may have moved an object, and the ratio of its lengths.
 _BASELINE_M = 0.7  # Objects that are nearer to each other do not fix a turn.
 _PROPOSALS, _DISTINCT_M = 4, 0.6  # Transforms that are refined. They put the objects at least this far apart.
 _PROBES = 32  # Particles of each object.
@@ -32,7 +33,7 @@ AGREEING, _CLASHING = 0.12, 0.35  # Shares of those points that depth sees throu
 _ENOUGH, _PLENTY = 4, 8  # Matched objects that confirm a frame, and that leave little doubt of a shift.
 _MIN_MATCHED, _MIN_KINDS, _MIN_SPREAD_M = 5, 3, 1.5  # For a transform to be certain.
 _MANY_VIEWS = 30  # With fewer, it takes plenty of objects.
-_MOST = 0.5
+MOST = 0.5
 _LEAD = 1.5  # A certain transform matches this many times more objects than any other that depth allows.
 
 
@@ -237,7 +238,7 @@ def _certain_shift(stars: _Constellations, old: SceneGraph, new: SceneGraph, cla
     contradicts = clash > AGREEING or (few_in_place and (clash > AGREEING / 3 or _vanished(old, new) > AGREEING))
     if contradicts and remaining < min(AGREEING, clash / 2):
         return Registration("shifted", stars.in_world(fit), int(matched.sum()), clash)
-    if few_in_place and matched.sum() >= _PLENTY and matched.mean() > _MOST and remaining < AGREEING / 2:
+    if few_in_place and matched.sum() >= _PLENTY and matched.mean() > MOST and remaining < AGREEING / 2:
         return Registration("alike", stars.in_world(fit), int(matched.sum()), clash)
     return None
 
@@ -248,10 +249,30 @@ def agrees(old: SceneGraph, new: SceneGraph) -> bool | None:
     return None if np.isnan(clash) else clash < AGREEING
 
 
-def is_refurnished(old: SceneGraph, sketches: Sketches) -> bool | None:
-    """Whether most of the graph's objects that the sketches look at have gone; None if they look at few."""
+def share_gone(old: SceneGraph, sketches: Sketches, least: float = _ENOUGH) -> float:
+    """Of the graph's objects that the sketches look at. NaN if that is less than `least` whole objects."""
     pierced, witnessed = _tally(sketches, _surfaces(old, Sketches())) if old.objects and sketches.images else (0, 0)
-    return bool(pierced > _MOST * witnessed) if witnessed >= _ENOUGH * _PROBES else None
+    return float(pierced / witnessed) if witnessed >= least * _PROBES else np.nan
+
+
+def share_come(old: SceneGraph, sketches: Sketches) -> float:
+    """Of the sketches' surfaces where the graph's depth has looked, those in free space. NaN if there are few."""
+    ours, theirs = _overlapping(old.sketches, sketches, np.eye(4))
+    pierced, witnessed = _tally(theirs, _surfaces(old, ours))
+    return float(pierced / witnessed) if witnessed >= _MIN_WITNESSED else np.nan
+
+
+def share_familiar(old: SceneGraph, new: SceneGraph) -> float:
+    """Of the new objects among old ones, those that drift could have made of one. NaN if there are few."""
+    if not (old.objects and new.objects):
+        return np.nan
+    offsets_m = np.array([item.box.center for item in new.objects])[:, None] - [item.box.center for item in old.objects]
+    distances_m, kinds = np.linalg.norm(offsets_m, axis=2), dict[str, int]()
+    ours, theirs = (_Landmarks(graph.objects, graph.up, kinds) for graph in (new, old))
+    is_alike = (ours.kinds[:, None] == theirs.kinds) & (np.abs(offsets_m @ old.up) < _MATCH_M)
+    is_alike &= np.abs(np.log(ours.lengths_m[:, None] / theirs.lengths_m)) < np.log(_SAME_LENGTH)
+    familiar, among = ((is_alike & (distances_m < _DRIFT_M)).any(1).sum(), (distances_m < _DRIFT_M).any(1).sum())
+    return float(familiar / max(among, _MIN_MATCHED)) if among >= _ENOUGH else np.nan
 
 
 def is_in_view(graph: SceneGraph, sketches: Sketches) -> bool:
@@ -271,6 +292,6 @@ def register(old: SceneGraph, new: SceneGraph) -> Registration:
     elif len(old.objects) < _ENOUGH and clash < AGREEING:  # So few objects could never align it anyway.
         return Registration("same", np.eye(4), 0, clash)
     # Another room may have its walls in the same places, but not its furniture.
-    if clash > AGREEING and (vanished := _vanished(old, new)) > _MOST:
+    if clash > AGREEING and (vanished := _vanished(old, new)) > MOST:
         clash = max(clash, vanished)
     return Registration("clashing" if clash > _CLASHING else "unknown", np.eye(4), in_place, clash)

@@ -23,11 +23,22 @@ from nopa_ros.naming.describing import describe
 from nopa_ros.naming.verdict import is_guessed
 from nopa_ros.storage.map_saver import MapSaver
 from nopa_ros.visits.changes import have_left
-from nopa_ros.visits.registration import SAME_M, Registration, agrees, is_in_view, register
+from nopa_ros.visits.registration import (
+    SAME_M,
+    Registration,
+    agrees,
+    is_in_view,
+    register,
+    share_come,
+    share_familiar,
+    share_gone,
+)
 
 _FIRST_CHECK, _CHECK_GROWTH, _MAX_CHECK_GAP = 10, 1.3, 25  # In keyframes. Checks grow rarer while nothing is settled.
 _ENOUGH_CONTACT = 100  # Keyframes among trusted objects after which views that have not clashed are believed.
 _LATEST_VIEWS = 60  # The trial is compared by these sketches and what was seen meanwhile, however long it has been.
+# In another place, more of the furniture has gone, more of the surfaces have come, and fewer objects are familiar.
+_FEW_GONE, _FEW_COME, _MANY_FAMILIAR = 0.25, 0.08, 0.4
 _MAX_TRIALS = 62  # Each takes a bit of a signed 64-bit number.
 _MAX_PAUSE_S = 2.0  # A camera keeps its speed for no longer than this.
 
@@ -128,6 +139,15 @@ class Trial:
                 self.latest = found
         self._compared = count
         return self.latest
+
+    def is_in_known_place(self) -> bool:
+        """Whether its clash may come of drift, or of a change: a gate has shut, or a room has been cleared."""
+        trusted, (sketches, _) = self._trusted(), self._sketches(self._scene.keyframes_on(self._scope))
+        if not (sketches.images and trusted.sketches.images):
+            return True
+        familiar = share_familiar(trusted, self._latest_work()[0])
+        has_stayed = share_gone(trusted, sketches, least=2) < _FEW_GONE and familiar != 0
+        return has_stayed or familiar > _MANY_FAMILIAR or share_come(trusted, sketches) < _FEW_COME
 
     @property
     def is_borne_out(self) -> bool:

@@ -41,9 +41,9 @@ _Z, _IDENTITY = np.array([0.0, 0.0, 1.0]), np.eye(4)
 class _Break(NamedTuple):
     cause: str
     frame: int  #: the index of the first that is in doubt
-    least_contact: int  #: keyframes, with fewer of which a clash is not believed
     may_align: bool  #: otherwise the same place in another position is the SLAM system's to correct
     sound_until_ns: float = math.inf  #: where it was noticed only some time after it happened
+    is_jump: bool = True  #: otherwise only the views speak of it, and the scene may just have changed
 
 
 class Visit:
@@ -66,6 +66,7 @@ class Visit:
         self._lifts, self._jumped_ns = LiftWatch(builder), 0
         self._recent = deque[tuple[int, int]](maxlen=_RECENT_FRAMES)  # Stamps and indices, to name where a break was.
         self._break: _Break | None = None  # What began the trial, unless that was the resuming.
+        self._is_excused = False  # The trial's last clash may be a change of the scene.
         self._patience, self._closures, self._keyframe = _PATIENCE, 0, 0
         self._rooms = builder.map.rooms  # As they were saved.
         # Which way is up for the new poses, in the map's level frame, and the evidence for it until it is sure.
@@ -74,7 +75,7 @@ class Visit:
 
     @property
     def is_clashing(self) -> bool:
-        return bool(self.trial and self.trial.latest.verdict == "clashing")
+        return bool(self.trial and self.trial.latest.verdict == "clashing" and not self._is_excused)
 
     @property
     def is_after_break(self) -> bool:
@@ -121,7 +122,7 @@ class Visit:
         # The pose is right if the map shows the same from there. With odometry, a view that carries on is surer.
         is_proven = jump.old_T_new is not None and (frame.world_T_odom is not None or jump.is_return)
         if not jump.is_restart or (not is_proven and view_agrees(builder, _in_frame(builder.world_T_poses, frame))):
-            self._lifts.note_cut()
+            self._lifts.note_leap()
             return
         self._jumped_ns = frame.stamp_ns
         self._world_T_odom.clear()
@@ -129,7 +130,7 @@ class Visit:
         cause = f"the odometry jumped by {jump.size_m:.1f} m, as when it restarts"
         if jump.old_T_new is None:
             builder.notes.add("restart", f"{cause}, and the view does not carry on; testing the poses against the map")
-            self._doubt(_Break(cause, frame.index, 0, may_align=True), has_other_origin=not jump.is_made_up_for)
+            self._doubt(_Break(cause, frame.index, may_align=True), has_other_origin=not jump.is_made_up_for)
             return
         builder.notes.add("restart", f"{cause}; the view carries on, and so does the map")
         self._believed, builder.world_T_poses = self._believed @ jump.old_T_new, builder.world_T_poses @ jump.old_T_new
@@ -189,7 +190,7 @@ class Visit:
         if not (trial := self.trial):
             if self._is_watching and (since_ns := self._lifts.doubt_since_ns()) is not None:
                 first = next((index for stamp_ns, index in self._recent if stamp_ns > since_ns), frame.index)
-                self._doubt(_Break(_LIFT, first, _LASTING_CLASH, frame.world_T_odom is None, since_ns))
+                self._doubt(_Break(_LIFT, first, frame.world_T_odom is None, since_ns, is_jump=False))
             return
         corrector, keyframes = self._builder.corrector, self._builder.map.keyframes
         if corrector.closures > self._closures:
@@ -198,7 +199,8 @@ class Visit:
             trial.start_over()
         is_new_viewpoint = keyframes.count > self._keyframe and keyframes.rows["viewpoint"][-1] == keyframes.count
         self._keyframe = keyframes.count
-        self._patience = self._patience - is_new_viewpoint if self.is_clashing and not self._is_asked else _PATIENCE
+        has_clash = trial.latest.verdict == "clashing" and not self._is_asked
+        self._patience = self._patience - is_new_viewpoint if has_clash else _PATIENCE
         if trial.is_due or self._patience <= 0:
             self._judge(trial, is_final=self._patience <= 0)
 
@@ -209,7 +211,7 @@ class Visit:
         self.aside_beside, found = path, trial.comparison()
         if found.verdict in ("same", "shifted") or (found.verdict == "alike" and self.has_other_origin):
             self._judge(trial, is_final=True)
-        elif found.verdict == "clashing" or self.has_other_origin:
+        elif (found.verdict == "clashing" and not self._may_be_change(trial)) or self.has_other_origin:
             raise Contradiction(self._why_refused(found, trial.save_apart(refused_beside(path))))
 
     def conclude(self) -> None:
@@ -219,13 +221,19 @@ class Visit:
         if self.refusal:
             raise Contradiction(self.refusal)
 
+    def _may_be_change(self, trial: Trial) -> bool:
+        """Whether a clash is no proof of another place. Poses that have not jumped get the benefit of the doubt."""
+        if not self._break or self._break.is_jump:
+            return False
+        return trial.contact < _LASTING_CLASH or trial.is_in_known_place()
+
     def _judge(self, trial: Trial, is_final: bool) -> None:
         before, verdict = trial.latest, trial.compare().verdict
         # Another storey has walls in the same places here and there, which settles nothing.
         if self._break and before.verdict == "clashing" and verdict == "unknown" and not trial.latest.clash < AGREEING:
             trial.latest, verdict = before, before.verdict
-        if verdict == "clashing" and self._break and trial.contact < self._break.least_contact:
-            verdict = "unknown"
+        self._is_excused = verdict == "clashing" and self._may_be_change(trial)
+        verdict = "unknown" if self._is_excused else verdict
         if verdict == "shifted" and self._break and not self._break.may_align:
             self._accept(trial, self._believed)
         elif verdict == "shifted" or (self.has_other_origin and verdict in ("alike", "same")):

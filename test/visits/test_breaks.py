@@ -7,11 +7,16 @@ import numpy as np
 import pytest
 from faults import HARDSHIPS
 from support import content, fuse
+from visiting import lap
 from walks import LAP, PERIOD_NS, RESTART, ground, misplaced, placed, restarted, samples
 
-from nopa_ros import Mapper, load_config
+from nopa_ros import Mapper, load_config, open_source
 from nopa_ros.core.errors import Contradiction, FrameError
 from nopa_ros.core.pose import separations_m
+from nopa_ros.perception.detector import Picture
+from nopa_ros.perception.detectors.recorded import RecordedDetector
+from nopa_ros.simulation.drift import Odometry
+from nopa_ros.simulation.room import Item, Room
 from nopa_ros.sources.tf.tree import TransformTree
 
 
@@ -111,3 +116,35 @@ def test_hard_poses_put_nothing_on_trial(name):
     for frame in HARDSHIPS[name]([frame for frame, _ in walk]):
         mapper.add(frame, walk[frame.index][1])
         assert not mapper.visit.trial and "restart" not in mapper.notes.counts
+
+
+def cleared(room, labels):
+    room.items = {key: item for key, item in room.items.items() if item.label not in labels}
+
+
+def screened(room, _):
+    room.items[max(room.items) + 1] = Item("screen", [("box", 0, 0, 0, 1.6, 1.6, 2.4)], np.zeros(3))
+
+
+@pytest.mark.parametrize("change", [cleared, screened])
+def test_a_room_that_changes_during_a_wait_is_no_other_storey(tmp_path, change):
+    first = lap(room := Room(1), frames=40, noisy=False)
+    change(room, {label for _, graph in first for label in graph.labels})
+    mapper = fuse(first + placed(lap(room, frames=40, noisy=False), np.eye(4), later_ns=30 * 10**9))
+    assert mapper.visit.is_after_break and not mapper.visit.is_clashing
+    mapper.save(tmp_path / "run.nopa")
+    mapper.check_origin()
+
+
+@pytest.mark.parametrize("wait_s", [0, 10])
+def test_drift_is_no_other_storey_though_the_robot_waits(data, wait_s):
+    recorded, config = RecordedDetector.from_file(data / "house/detections.true.jsonl"), load_config()
+    frames = open_source(data / "house", config).frames(color=False, limit=280)
+    walk = [(f, recorded.detect(Picture(None, f.stamp_ns, f.index), config.detector)) for f in frames]
+    poses = Odometry(degrees=30).along(np.array([frame.world_T_camera for frame, _ in walk]))
+    drifted = [
+        (replace(frame, world_T_camera=pose, stamp_ns=frame.stamp_ns + frame.index // 50 * wait_s * 10**9), graph)
+        for (frame, graph), pose in zip(walk, poses, strict=True)
+    ]
+    (mapper := fuse(drifted)).check_origin()
+    assert mapper.frames == len(walk) and mapper.visit.is_after_break == bool(wait_s)
