@@ -9,6 +9,11 @@
     # detections: ""
     ## `auto`, `cpu`, `cuda` or `cuda:N`.
     # device: "auto"
+    ## `high` also searches four tiles of each image, and names objects with a larger model. It is about five times
+    ## the work, and `auto` chooses it on a graphics card with 6 GB of its own. [auto, usual, high]
+    # effort: "auto"
+    ## A file of `nopa fit`, or `default`. Empty is the same, but a saved map keeps those that it was made with.
+    # weights: ""
     ## For MMD's random pairs and the paper's resampling. The same seed and input give the same graph. [0 to
     ## 2.14748e+09]
     # seed: 0
@@ -61,8 +66,8 @@
     ## Pass over frames that bring nothing new. `auto` does so for a model, unless fusion.keyframes is off. [auto, on,
     ## off]
     # camera.select: "auto"
-    ## Detections that score less, from 0 to 1, are dropped. `auto` is the model's own: 0.15 for OWL-ViT, 0.7 for
-    ## fixed classes.
+    ## Detections that score less, from 0 to 1, are dropped. `auto` is the model's own: 0.1 for OWL-ViT, 0.7 for fixed
+    ## classes.
     # detector.min_score: "auto"
     ## What a zero-shot model looks for: names, files of names, and `default`. Empty is `default`.
     # detector.names: ""
@@ -78,10 +83,11 @@
     ## Inference in 16 bits, or in 8 on an x86 CPU without bf16. `auto` is on for CUDA and for OpenVINO. [auto, on,
     ## off]
     # detector.half_precision: "auto"
-    ## Take a second look at each object's best views. `auto` does so when a zero-shot model runs. [auto, on, off]
+    ## Take a second look at each object's best views. `auto` does so when a zero-shot model runs, and replays those
+    ## that were saved with detections. [auto, on, off]
     # look.enabled: "auto"
-    ## The SigLIP model that names a view, and embeds it for search.
-    # look.embedder: "google/siglip-base-patch16-224"
+    ## The SigLIP model that names views, and embeds them. Empty goes by `effort`.
+    # look.embedder: ""
     ## A SAM 2 model for masks, such as facebook/sam2.1-hiera-tiny. Empty makes none.
     # look.segmenter: ""
     ## Which photos of objects are stored: those that no person may be in, all, or none. [no_people, all, off]
@@ -126,10 +132,10 @@
     # fusion.edge_checks: true
     ## Keyframes in which an object is detected before it is published; fewer if far apart. [1 to 100]
     # fusion.min_sightings: 3
-    ## Least share of its plain views in which a new object must be detected. [0 to 1]
+    ## Least share of its plain views in which a sure detector must find a new object. [0 to 1]
     # fusion.min_detection_rate: 0.3
-    ## Objects from a zero-shot detector that score less are not published. [0 to 1]
-    # fusion.min_object_score: 0.4
+    ## Objects from a zero-shot detector that score less are unconfirmed. [0 to 1]
+    # fusion.min_object_score: 0.35
     ## Relations that score less are not published. [0 to 1]
     # fusion.min_relation_score: 0.5
     ## Derive on, in, above and near from the particles. `auto` does so if the detector has no relations. [auto, on,

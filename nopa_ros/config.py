@@ -192,7 +192,7 @@ class FusionConfig(_Group):
         live=True,
     )
     min_object_score: float = _setting(
-        0.4, "Objects from a zero-shot detector that score less are unconfirmed.", 0, 1, live=True
+        0.35, "Objects from a zero-shot detector that score less are unconfirmed.", 0, 1, live=True
     )
     min_relation_score: float = _setting(0.5, "Relations that score less are not published.", 0, 1, live=True)
     geometric_relations: Switch = _setting(

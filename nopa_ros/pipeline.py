@@ -234,13 +234,15 @@ class Pipeline:
         self.fused += 1
         return True
 
-    def _why_empty(self) -> str:
+    def _why_empty(self, unconfirmed: int) -> str:
         now, before = self.mapper.stats(), self._stats_at_start
         keyframes, without_depth = (
             now.get(name, default) - before.get(name, 0)
             for name, default in (("keyframes", self.fused), ("detections_without_depth", 0))
         )
-        return f"no objects: {self._counts.why_empty(self.detector, self.config, keyframes, without_depth)}"
+        return "no objects: " + self._counts.why_empty(
+            self.detector, self.config, keyframes, without_depth, unconfirmed
+        )
 
     def graph(self) -> SceneGraph:
         drops, (first, others) = self.source.drops, self._detector_times.tolist()
@@ -266,7 +268,7 @@ class Pipeline:
             **(self._looks.stats if self._looks else {}),
         }
         if not graph.objects:
-            stats["why_empty"] = self._why_empty()
+            stats["why_empty"] = self._why_empty(len(graph.unconfirmed))
         seconds = self._stopwatch.seconds()
         stats |= {"wall_seconds": sum(seconds.values()), "stage_seconds": seconds}
         return replace(graph, stats={**graph.stats, **stats})

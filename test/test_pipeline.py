@@ -14,6 +14,8 @@ from nopa_ros import load_config, look_rounds, pipeline
 from nopa_ros.core import stopwatch
 from nopa_ros.core.errors import FrameError
 from nopa_ros.core.look import Look
+from nopa_ros.perception.detectors.recorded import RecordedDetector
+from nopa_ros.perception.loading import load_second_look
 from nopa_ros.perception.namers.image_store import ImageStore, to_jpeg
 from nopa_ros.sources.base import Source
 from nopa_ros.sources.selection import Undecoded
@@ -56,13 +58,16 @@ class Guesser:
 class Looker:
     """Its embedding of a view says which frame that is from."""
 
-    embedding_model = "stamps"
+    embedding_model, needs_color = "stamps", True
 
     def __init__(self, max_bytes=1 << 28):
         self.images, self.kept, self.kept_at_answers = ImageStore(max_bytes), 0, []
 
     def prepare(self):
         pass
+
+    def capacity(self):
+        return self.images.capacity()
 
     def remember(self, *image):
         self.images.add(*image)
@@ -105,6 +110,21 @@ def test_the_graph_does_not_depend_on_the_batch_size(make):
     assert looker.kept_at_answers[0] < looker.kept_at_answers[-1] == graph.stats["keyframes"]
     assert graph.stats["looks"] == len(looker.kept_at_answers) and not batched.mapper.wanted_looks(final=True)
     assert not graph.stats["looks_expired"]
+
+
+def test_saved_detections_give_the_same_graph_without_the_models(make, samples, tmp_path, monkeypatch):
+    run, path = make(), tmp_path / "detections.jsonl"
+    path.write_bytes(b"".join(run.recorded(run.steps())))
+    monkeypatch.setattr(pipeline, "load_second_look", load_second_look)
+
+    def replayed(settings):
+        config = run.config.changed({"detections": str(path), **settings})
+        again = pipeline.Pipeline(Walk(samples[:FRAMES], {}), config)
+        assert isinstance(again.detector, RecordedDetector)
+        return graph_of(again)
+
+    assert content(replayed({})) == content(run.graph()) and run.graph().stats["looks"] > 10
+    assert all(item.embedding is None for item in replayed({"look.enabled": "off"}).everything)
 
 
 def test_views_wait_no_longer_than_their_images_are_kept(make, monkeypatch):

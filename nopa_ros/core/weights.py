@@ -1,5 +1,6 @@
 """The weights of the verdict, as data. `nopa fit` writes them, and `weights.json` holds the built-in ones."""
 
+import math
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
@@ -14,14 +15,16 @@ from nopa_ros.core.validation import explain
 
 #: In a setting, this word stands for the built-in weights.
 BUILT_IN = "default"
-#: The sign that a feature's weight must have. With so few scenes to fit on, this keeps a fit from learning their luck.
-FOR, AGAINST, EITHER = 1, -1, 0
+#: The least and the most that a feature's weight may be. This keeps a fit to few scenes from learning their luck.
+Bounds = tuple[float, float]
+FOR, AGAINST, EITHER = (0.0, math.inf), (-math.inf, 0.0), (-math.inf, math.inf)
+_FIRMLY_AGAINST = (-math.inf, -2.5)  # For what is plainly wrong, and too rare for a fit to learn that.
 
 #: How well a name suits an object, whoever proposed it. naming/names.py works out these and the next.
 _SUITABILITY = {
     "oversize": AGAINST,
     "undersize": AGAINST,
-    "absurd_size": AGAINST,
+    "absurd_size": _FIRMLY_AGAINST,
     "misplaced": AGAINST,
     "part": AGAINST,
     "frequency": FOR,
@@ -45,7 +48,7 @@ THING_FEATURES = {
     "on_floor": EITHER,
 }
 #: What says whether it is real and rightly named. The last come from naming/verdict.py.
-SCORE_FEATURES = _SUITABILITY | THING_FEATURES | {"general": FOR, "agreed": FOR, "lead": FOR, "printed": AGAINST}
+SCORE_FEATURES = _SUITABILITY | THING_FEATURES | {"agreed": FOR, "lead": FOR, "printed": AGAINST}
 
 
 def vector(weights: Mapping[str, float], features: Iterable[str]) -> np.ndarray:

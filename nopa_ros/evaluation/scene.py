@@ -72,9 +72,12 @@ class Comparison(NamedTuple):
     excused: np.ndarray  #: the node counts neither way, unless it is a hit
 
 
-def compare(truth: LabelledScene, boxes: Sequence[Box], labels: Sequence[str]) -> Comparison:
-    places = {box: place for place, box in enumerate(dict.fromkeys(boxes))}  # One box may be tried under many names.
-    node_boxes, rows = UprightBoxes.around(list(places), np.array(truth.level_T_world)), [places[box] for box in boxes]
+def compare(
+    truth: LabelledScene, boxes: Sequence[Box], labels: Sequence[str], owners: np.ndarray | None = None
+) -> Comparison:
+    """Each label is that of the box in its place, unless `owners` says whose it is."""
+    rows = np.arange(len(boxes)) if owners is None else owners
+    node_boxes = UprightBoxes.around(boxes, np.array(truth.level_T_world))
     true_boxes = UprightBoxes(*map(np.array, zip(*((t.center, t.size, t.yaw) for t in truth.objects), strict=True)))
     node_boxes, true_boxes = node_boxes.padded_to(MIN_SIDE_M), true_boxes.padded_to(MIN_SIDE_M)
     shared, node_volumes = shared_volumes(node_boxes, true_boxes)[rows], node_boxes.volumes[rows, None]

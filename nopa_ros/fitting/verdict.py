@@ -17,7 +17,7 @@ from nopa_ros.map.looks import Appearance
 from nopa_ros.map.objects import Objects
 from nopa_ros.naming.describing import describe
 from nopa_ros.naming.names import Options, options_of
-from nopa_ros.naming.verdict import appearances_of, is_from_guesses, is_scored, score_table, shares_of, table_of
+from nopa_ros.naming.verdict import appearances_of, best_of, is_from_guesses, score_table, shares_of, table_of
 
 _LEAST_RIGHT = 20  # Candidates that fit a labelled object, under one of their names.
 
@@ -43,7 +43,7 @@ def _examples(run: Run, with_looks: bool) -> _Examples | None:
     objects, boxes = scene.objects.take(slots), [item.box for item, _ in describe(scene, slots)]
     options = options_of(objects, appearances_of(scene, objects) if with_looks else [Appearance()], scene.labels)
     names = [scene.labels.terms[label].name for label in options.labels]
-    compared = compare(truth, [boxes[owner] for owner in options.owners], names)
+    compared = compare(truth, boxes, names, options.owners)
     has_names = np.array([bool(true.names) for true in truth.objects])
     fits = has_names & (compared.iou >= MIN_IOU)
     right = (compared.named & fits).any(1)
@@ -55,7 +55,11 @@ def _fit_stages(runs: Sequence[Run], with_looks: bool) -> Stages | None:
     """None if there is too little to fit on. However many runs a recording has, they count as one."""
     repeats = Counter(run.recording.path for run in runs)
     parts = [examples for run in runs if (examples := _examples(run, with_looks))]
-    counts = [np.full(len(part.right), 1 / repeats[part.run.recording.path]) for part in parts]
+
+    def weight_of(part: _Examples) -> float:
+        return 1 / repeats[part.run.recording.path]
+
+    counts = [np.full(len(part.right), weight_of(part)) for part in parts]
     nameable = [np.bincount(part.options.owners, part.right) > 0 for part in parts]
     if sum(is_so.sum() * count[0] for is_so, count in zip(nameable, counts, strict=True)) < _LEAST_RIGHT:
         return None
@@ -66,16 +70,16 @@ def _fit_stages(runs: Sequence[Run], with_looks: bool) -> Stages | None:
     used = np.concatenate([part.is_real for part in parts])
     name = fit_choice(table[used], right[used], count[used], owners[used], NAME_FEATURES)
 
-    shares = shares_of(table @ vector(name, NAME_FEATURES), owners)
-    shares_by_part = np.split(shares, np.cumsum([len(part.right) for part in parts])[:-1])
-    table = np.vstack(
-        [
-            score_table(part.objects, part.options, own, part.run.mapper.map.labels)
-            for part, own in zip(parts, shares_by_part, strict=True)
-        ]
-    )
-    used = np.concatenate([part.known for part in parts]) & is_scored(shares, owners)
-    return Stages(name=name, score=fit_chance(table[used], right[used], count[used], SCORE_FEATURES))
+    tables = []
+    for part in parts:
+        merits = table_of(part.options.features, NAME_FEATURES) @ vector(name, NAME_FEATURES)
+        shares = shares_of(merits, part.options.owners)
+        leaders = best_of(shares, part.options.owners)
+        table = score_table(part.objects, part.options, shares, leaders, part.run.mapper.map.labels)
+        known = part.known[leaders]
+        tables.append((table[known], part.right[leaders][known], np.full(known.sum(), weight_of(part))))
+    table, right, count = map(np.concatenate, zip(*tables, strict=True))
+    return Stages(name=name, score=fit_chance(table, right, count, SCORE_FEATURES))
 
 
 def fit_weights(runs: Sequence[Run]) -> Weights:

@@ -62,7 +62,6 @@ def _facts(rows: np.ndarray, labels: np.ndarray, table: LabelTable) -> dict[str,
         "absurd_size": np.log(np.maximum(oversize, undersize).clip(_MISFIT, _ABSURD) / _MISFIT),
         "misplaced": misplaced,
         "part": np.array([table.is_only_a_part(term) for term in terms])[places],
-        "general": np.array([term.name == term.kind for term in terms])[places],
         "frequency": np.array([FREQUENCIES.index(term.frequency) for term in terms])[places],
     }
 

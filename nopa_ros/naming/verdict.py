@@ -1,7 +1,7 @@
 """An object's name, and the probability that it is real and rightly named.
 
 Two regressions, whose weights are data. The first shares the belief out among an object's possible names. The second
-scores each of them, and the best is the verdict. Both have other weights for an object that has had a second look.
+scores the one that leads. Both have other weights for an object that has had a second look.
 """
 
 from collections.abc import Iterable, Mapping
@@ -21,7 +21,6 @@ from nopa_ros.naming.names import Options, family_sums, options_of
 _GUESSING_SCORE = 0.5  # A detector whose usual threshold is lower offers many more guesses than there are objects.
 _MISS_WEIGHT = 0.5  # A sure detector misses real things more often than it finds false ones.
 _MAX_MERIT = 100.0  # So that its odds do not overflow.
-_LEAST_SHARE = 0.01  # A name with less of the belief is not scored, unless it leads.
 # A solid thing begins to look like a picture of one when it is this many times as broad as it is thick, and is one at
 # the second. A lower thing lies on something.
 _BROAD, _PRINT, _PRINT_HEIGHT_M = 2.7, 20.0, 0.1
@@ -65,19 +64,17 @@ def best_of(values: np.ndarray, owners: np.ndarray) -> np.ndarray:
     return np.asarray(np.lexsort((-values, owners))[np.flatnonzero(np.diff(owners, prepend=-1))])
 
 
-def is_scored(shares: np.ndarray, owners: np.ndarray) -> np.ndarray:
-    return np.asarray(shares >= np.minimum(shares[best_of(shares, owners)], _LEAST_SHARE)[owners])
-
-
-def score_table(objects: Objects, options: Options, shares: np.ndarray, labels: LabelTable) -> np.ndarray:
-    """(P, F) of SCORE_FEATURES. `shares` are the first regression's."""
-    sides_m = 2 * objects.rows["half_size"][options.owners]
+def score_table(
+    objects: Objects, options: Options, shares: np.ndarray, leaders: np.ndarray, labels: LabelTable
+) -> np.ndarray:
+    """(M, F) of SCORE_FEATURES. `shares` are the first regression's, and `leaders` the `best_of` them."""
+    sides_m = 2 * objects.rows["half_size"]
     broadness = np.minimum(sides_m[:, :2].max(1), sides_m[:, 2]) / sides_m[:, :2].min(1)
-    stands_solid = (sides_m[:, 2] > _PRINT_HEIGHT_M) & ~labels.rows["may_be_thin"][options.labels]
-    features = options.features | {name: values[options.owners] for name, values in thing_features(objects).items()}
+    stands_solid = (sides_m[:, 2] > _PRINT_HEIGHT_M) & ~labels.rows["may_be_thin"][options.labels[leaders]]
+    features = {name: values[leaders] for name, values in options.features.items()} | thing_features(objects)
     features |= {
-        "agreed": np.sqrt(options.looked),
-        "lead": log_odds(family_sums(shares, options.families)),
+        "agreed": np.sqrt(options.looked[leaders]),
+        "lead": log_odds(family_sums(shares, options.families)[leaders]),
         "printed": np.log(broadness.clip(_BROAD, _PRINT) / _BROAD) * stands_solid,
     }
     return table_of(features, SCORE_FEATURES)
@@ -87,10 +84,10 @@ def appearances_of(scene: SceneMap, objects: Objects) -> list[Appearance]:
     return [scene.looks.of.get(object_id) or Appearance() for object_id in objects.rows["id"].tolist()]
 
 
-def _sure_verdicts(rows: np.ndarray, options: Options, looked_at: np.ndarray) -> Verdicts:
+def _sure_verdicts(rows: np.ndarray, options: Options, leaders: np.ndarray) -> Verdicts:
     """The label of the most votes, until a second look has a say. Misses and other names lower the mean score."""
     is_voted = options.labels == rows["label"][options.owners]
-    best = np.where(options.has_looks[looked_at], looked_at, best_of(is_voted.astype(float), options.owners))
+    best = np.where(options.has_looks[leaders], leaders, best_of(is_voted.astype(float), options.owners))
     hits, misses = distinct_tally(rows)
     belief = hits / (hits + _MISS_WEIGHT * misses + 1)
     return Verdicts(options.labels[best], rows["confidence"] * np.minimum(options.detected[best], 1) * belief)
@@ -103,13 +100,12 @@ def judge(scene: SceneMap, objects: Objects) -> Verdicts:
     table = table_of(options.features, NAME_FEATURES)
     merits = [table @ vector(stages.name, NAME_FEATURES) for stages in (after, before)]
     shares = shares_of(np.where(options.has_looks, *merits), options.owners)
-    labels, scores = _sure_verdicts(rows, options, best_of(shares, options.owners))
+    labels, scores = _sure_verdicts(rows, options, leaders := best_of(shares, options.owners))
     if (guessed := is_guessed(rows, scene.weights)).any():
-        table = score_table(objects, options, shares, scene.labels)
+        table = score_table(objects, options, shares, leaders, scene.labels)
         odds = [table @ vector(stages.score, SCORE_FEATURES) for stages in (after, before)]
-        chances = expit(np.where(options.has_looks, *odds)) * is_scored(shares, options.owners)
-        best = best_of(chances, options.owners)
-        labels, scores = np.where(guessed, options.labels[best], labels), np.where(guessed, chances[best], scores)
+        chances = expit(np.where(options.has_looks[leaders], *odds))
+        labels, scores = np.where(guessed, options.labels[leaders], labels), np.where(guessed, chances, scores)
     # An earlier release's verdict stands until the object is seen again, and from then on unless today's is better.
     stands = (rows["kept_name"] > 0) & ((rows["sightings"] <= rows["kept_sightings"]) | (rows["kept_score"] > scores))
     labels, scores = np.where(stands, rows["kept_name"] - 1, labels), np.where(stands, rows["kept_score"], scores)

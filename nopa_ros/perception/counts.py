@@ -33,7 +33,9 @@ class DetectionCounts:
     def _under_threshold(self, best_score: float) -> str:
         return f"every score was under detector.min_score ({self._threshold:g}); the best was {best_score:.3f}"
 
-    def why_empty(self, detector: Detector, config: Config, keyframes: int, without_depth: int) -> str:
+    def why_empty(
+        self, detector: Detector, config: Config, keyframes: int, without_depth: int, unconfirmed: int
+    ) -> str:
         """The first stage that let nothing through. `without_depth` counts the boxes that fusion could not lift."""
         fusion, kept, frames = config.fusion, self._kept, self._frames
         if not self._found:
@@ -57,6 +59,8 @@ class DetectionCounts:
                 f"there was no depth inside the boxes, between fusion.min_depth_m ({fusion.min_depth_m:g}) and "
                 f"fusion.max_depth_m ({fusion.max_depth_m:g})"
             )
+        if unconfirmed:
+            return f"all {unconfirmed} candidates score under fusion.min_object_score ({fusion.min_object_score:g})"
         return (
             f"too few sightings: {kept.total()} detections in {keyframes} keyframes, and no object was detected in "
             f"fusion.min_sightings ({fusion.min_sightings}) of them and in fusion.min_detection_rate "

@@ -1,22 +1,23 @@
 """The labelled scenes, through the whole pipeline with default settings and recorded detections."""
 
 import json
+import lzma
 import math
 import runpy
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
-from support import SHARED, content, labelled, thing
+from support import ROOT, SHARED, content, from_hub, labelled, thing
 
-from nopa_ros import NopaError, goal, load_config, run, save_graph
+from nopa_ros import NopaError, find, goal, load_config, run, save_graph
 from nopa_ros.cli.main import main
 from nopa_ros.core.graph import Box
 from nopa_ros.evaluation.labelled import load_scene
-from nopa_ros.evaluation.scene import judge_nodes, score_scene
+from nopa_ros.evaluation.scene import MIN_IOU, compare, judge_nodes, score_scene
 
 #: The input, its detections and its labelled objects
 SCENES = {
@@ -51,6 +52,31 @@ def mapped(data):
 def test_accuracy(mapped, scene, figure, least):
     scores = score_scene(*mapped(scene))
     assert scores[figure] >= least, scores
+
+
+@pytest.fixture(scope="module")
+def default_office(data, tmp_path_factory):
+    """From the outputs of the default networks, second looks included. The built-in weights have seen this scene."""
+    path = tmp_path_factory.mktemp("office") / "detections.jsonl"
+    path.write_bytes(lzma.decompress((ROOT / "test/data/office-default.jsonl.xz").read_bytes()))
+    return load_scene(data / "office/objects.json"), run(data / "office", load_config({"detections": str(path)}))
+
+
+@pytest.mark.parametrize(("figure", "least"), [("f1", 70), ("precision", 78), ("recall_small", 55), ("on_f1", 47)])
+def test_the_accuracy_of_the_default_models(default_office, figure, least):
+    scores = score_scene(*default_office)
+    assert scores[figure] >= least, scores
+
+
+def test_the_offices_things_are_found_by_their_descriptions(default_office):
+    truth, graph = default_office
+    right = 0
+    for true in (described := [true for true in truth.objects if true.required and true.description]):
+        meant = truth.model_copy(update={"objects": [t for t in described if t.description == true.description]})
+        first = from_hub(partial(find, graph, text=true.description, limit=1))
+        right += bool(first) and compare(meant, [first[0].box], [""]).iou.max() >= MIN_IOU
+    assert right >= 0.55 * len(described)
+    assert [text for text in ("a giraffe", "a bathtub", "a violin", "a bed") if find(graph, text=text)] == []
 
 
 def test_nine_of_the_lounges_fourteen_chairs_are_found(mapped):

@@ -66,6 +66,12 @@ def test_verdicts_and_figures_worked_out_by_hand():
     assert score_scene(truth, graph_of([])) == dict.fromkeys(FIGURES, 0) | {"required": 5}
 
 
+def test_in_a_partial_scene_only_the_labelled_classes_count():
+    nodes = [node(1, "table", (0, 0, 0)), node(2, "table", (0, 9, 0)), node(3, "cup", (0, 5, 0))]
+    truth = LabelledScene(objects=OBJECTS[:1], partial=True)
+    assert [judgement.verdict for judgement in judge_nodes(truth, graph_of(nodes))] == ["hit", "false", "ignored"]
+
+
 @pytest.mark.parametrize("heading", [0, 0.3, -2])
 @pytest.mark.parametrize(
     ("size", "turn", "iou"), [((2, 1, 1), 0, 1), ((2, 1, 1), np.pi / 2, 1 / 3), (CUBE, np.pi / 4, 0.5**0.5)]
@@ -106,7 +112,7 @@ def test_the_command(files, capsys):
     assert main(["eval", *files, "--verbose"]) == 0
     text = capsys.readouterr().out
     assert re.search(r"12 +desk +doubled +0.33 +1 +table, desk", text) and re.search(r"missed +4 +lamp", text)
-    assert re.search(r"50.0 +42.9 +60.0 +66.7 +83.3 +40.0", text) and "3 of 5 objects found" in text
+    assert re.search(r"50.0 +42.9 +60.0 +66.7 +100.0 +83.3 +40.0", text) and "3 of 5 objects found" in text
 
 
 def test_arguments_that_do_not_go_together(files, tmp_path, capsys):

@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 from support import fuse, labelled, triplets
 
 from nopa_ros import SceneGraph2D
-from nopa_ros.simulation.room import Item, Room
+from nopa_ros.simulation.room import Item, Room, camera_pose
 from nopa_ros.simulation.sensor import Sensor
 from nopa_ros.simulation.solids import yaw_matrix
 
@@ -48,6 +48,31 @@ def test_a_turned_cabinet_gets_its_size_its_angle_and_distinct_particles():
     np.testing.assert_allclose(item.box.center, (0, 0, 0.3), atol=0.04)
     assert np.degrees(Rotation.from_quat(item.box.orientation).as_rotvec()[2]) == pytest.approx(30, abs=5)
     assert len(np.unique(item.particles, axis=0)) > 240
+
+
+@pytest.mark.parametrize("behind_m", [0, 1.5], ids=["no depth", "a room"])
+def test_a_door_lies_in_its_wall_whatever_depth_shows_through_it(behind_m):
+    room, wall = empty_room(), [("box", 0, y, 0, 0.1, 1.5, 2.5) for y in (-1.2, 1.2)]
+    room.items[50] = Item("wall", [*wall, ("box", 0, 0, 2, 0.1, 0.9, 0.5)], np.zeros(3))
+    room.items[51] = Item("door", [("box", 0, 0, 0, 0.04, 0.9, 2)], np.zeros(3))
+    sensor, samples = Sensor(room, noisy=False), []
+    for index, y in enumerate(np.linspace(-0.6, 0.6, 12)):
+        depth, ids = sensor.render(pose := camera_pose((-3, y, 1.2), 0, 0.05))
+        frame, (rows, columns) = sensor.sense(index, pose, depth, ids, index * 200_000_000), np.nonzero(ids == 51)
+        depth_m = np.where(ids == 51, (frame.depth_m + behind_m) * bool(behind_m), frame.depth_m)
+        box = columns.min(), rows.min(), columns.max() + 1, rows.max() + 1
+        samples.append((replace(frame, depth_m=depth_m), SceneGraph2D.of(["door"], [0.9], [box])))
+    (door,) = fuse(samples).graph().objects
+    np.testing.assert_allclose(door.box.center, (0, 0, 1), atol=0.1)
+    np.testing.assert_allclose(sorted(door.box.size), (0.05, 0.9, 2), atol=0.15)
+
+
+def test_an_oven_that_shows_only_its_front_gets_the_depth_of_an_oven():
+    room = empty_room()
+    room.place("oven", (0, 0, 0))
+    room.items[50] = Item("wall", [("box", 0.05, 0, 0, 0.6, 3, 2.5)], np.zeros(3))
+    (oven,) = fuse(circle(room, degrees=20, frames=10)).graph().objects
+    assert min(oven.box.size) > 0.35 and oven.box.center[0] > -0.15
 
 
 def test_a_chair_that_returns_little_depth_is_placed_by_its_views():

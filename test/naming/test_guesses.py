@@ -1,67 +1,37 @@
 """Names, scores and second looks for a detector that offers many guesses."""
 
+import json
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 import pytest
+from guessing import MODEL, ball_view, guessed, look_at_all
 from support import content, fuse, labelled
 
-from nopa_ros import Camera, Frame, Mapper, SceneGraph2D
+from nopa_ros import Mapper, SceneGraph2D
 from nopa_ros.core.look import Look
-from nopa_ros.core.vocabulary import default_vocabulary
-from nopa_ros.map.looks import MAX_GLANCES
 from nopa_ros.naming import best_views
-from nopa_ros.naming.names import Shape, choose_name
-
-TERM = default_vocabulary().term
-WHOLES = {term.name: term for term in default_vocabulary().terms}
-CAMERA = Camera(320, 240, 300.0, 300.0, 159.5, 119.5)
-POSE = np.array([[0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 1], [0, 0, 0, 1.0]])  # 1 m up, facing along x
-BALL_M, BALL_RADIUS_M, WALL_M = np.array([1.5, 0, 1]), 0.17, 2.5
-MODEL = "some/model"
-
-
-@cache
-def ball_view(index):
-    """A frame from a walk past a ball before a wall, and the ball's box."""
-    pose = POSE.copy()
-    pose[1, 3] = -0.4 + 0.04 * index
-    rows, columns = np.mgrid[:240, :320]
-    rays = np.stack([(columns - CAMERA.cx) / CAMERA.fx, (rows - CAMERA.cy) / CAMERA.fy, np.ones(rows.shape)], -1)
-    centre = pose[:3, :3].T @ (BALL_M - pose[:3, 3])
-    along, squared = rays @ centre, (rays**2).sum(-1)
-    reach = along**2 - squared * (centre @ centre - BALL_RADIUS_M**2)
-    hit = reach > 0
-    depth_m = np.where(hit, (along - np.sqrt(reach.clip(0))) / squared, WALL_M).astype(np.float32)
-    frame = Frame(index, 10**18 + index * 2 * 10**8, None, depth_m, CAMERA, CAMERA, pose)
-    return frame, [columns[hit].min(), rows[hit].min(), columns[hit].max() + 1, rows[hit].max() + 1]
-
-
-def guessed(label, score=0.4, frames=20, **extras):
-    views = map(ball_view, range(frames))
-    return [(frame, SceneGraph2D.of([label], [score], [box], usual_min_score=0.15, **extras)) for frame, box in views]
-
-
-def look_at_all(mapper, names, **more):
-    wanted = mapper.wanted_looks(final=True)
-    mapper.add_looks([Look(request, np.array([0.6, 0.8], np.float32), names, **more) for request in wanted], MODEL)
-    return wanted
+from nopa_ros.naming.verdict import judge
 
 
 @pytest.mark.parametrize(
-    ("detected", "looked", "shape", "name"),
+    ("detected", "looked", "size_m", "on_floor", "name"),
     [
-        ({"tv": 0.6, "door": 0.4}, {}, Shape(0.9, 0.05, 2.05, True), "door"),
-        ({"tv": 0.6, "door": 0.4}, {}, Shape(0.9, 0.05, 0.55, False), "tv"),
-        ({"oven": 0.6, "dishwasher": 0.4}, {"dishwasher": 0.9}, Shape(0.6, 0.6, 0.85, True), "dishwasher"),
-        ({"chair": 1.0}, {"chair": 0.2, "table": 0.7}, Shape(0.5, 0.5, 0.9, True), "chair"),
-        ({"chair": 1.0}, {"wall": 1.0}, Shape(0.5, 0.5, 0.9, True), "chair"),
+        ({"tv": 0.6, "door": 0.4}, {}, (0.9, 0.05, 2.05), True, "door"),
+        ({"tv": 0.6, "door": 0.4}, {}, (0.9, 0.05, 0.55), False, "tv"),
+        ({"oven": 0.6, "dishwasher": 0.4}, {"dishwasher": 0.9}, (0.6, 0.6, 0.85), True, "dishwasher"),
+        ({"chair": 1.0}, {"chair": 0.2, "table": 0.7}, (0.5, 0.5, 0.9), True, "chair"),
+        ({"chair": 1.0}, {"wall": 1.0}, (0.5, 0.5, 0.9), True, "chair"),
+        ({"pillow": 1.0}, {"backpack": 0.95}, (0.35, 0.3, 0.45), False, "backpack"),
     ],
 )
-def test_a_name_weighs_votes_looks_and_size(detected, looked, shape, name):
-    detected, looked = ({TERM(key): share for key, share in votes.items()} for votes in (detected, looked))
-    assert choose_name(detected, looked, shape, WHOLES).term.name == name
+def test_a_name_weighs_votes_looks_and_size(detected, looked, size_m, on_floor, name):
+    look_at_all(mapper := fuse(guessed("backpack")), looked)
+    scene = mapper.map
+    objects = scene.objects.take(np.flatnonzero(scene.objects.alive))
+    objects.rows["half_size"], objects.rows["on_floor"], objects.votes[:] = np.divide(size_m, 2), on_floor, 0
+    objects.votes[0, : len(detected)] = list(zip(scene.labels.numbers(list(detected)), detected.values(), strict=True))
+    assert scene.labels.terms[judge(scene, objects).labels[0]].name == name
 
 
 @pytest.mark.parametrize(
@@ -108,24 +78,26 @@ def test_each_view_is_asked_for_until_it_is_answered():
     assert wanted[0] not in mapper.wanted_looks(final=True)
 
 
-@pytest.mark.parametrize(
-    ("label", "score", "names", "looks"),
-    [
-        ("backpack", 0.6, {"backpack": 1.0}, 1),  # One look settles it.
-        ("backpack", 0.17, {"backpack": 0.2}, MAX_GLANCES),  # It stays near the threshold.
-        ("key", 0.16, {"key": 1.0}, 0),  # It is faint, and far too large.
-    ],
-)
-def test_a_guess_is_looked_at_while_it_is_in_doubt(label, score, names, looks):
-    mapper = fuse(guessed(label, score))
+@pytest.fixture
+def by_margin(tmp_path):
+    """Settings under which the detector's score alone decides, whatever the built-in weights are."""
+    stages = {"name": {"detected": 1}, "score": {"margin": 1, "bias": -1.2}}
+    weights = {"format": "nopa-weights", "version": 1, "before_looks": stages, "after_looks": stages}
+    (path := tmp_path / "weights.json").write_text(json.dumps(weights))
+    return {"weights": str(path)}
+
+
+@pytest.mark.parametrize(("score", "looks"), [(0.6, 1), (0.17, 2), (0.002, 0)], ids=["sure", "in doubt", "hopeless"])
+def test_a_guess_is_looked_at_while_it_is_in_doubt(by_margin, score, looks):
+    mapper, names = fuse(guessed("backpack", score), by_margin), {"backpack": 0.5}
     asked = [request.keyframe for _ in range(5) for request in look_at_all(mapper, names)]
     assert len(asked) == len(set(asked)) == looks
 
 
-def test_an_object_that_wanted_no_look_is_left_alone_for_a_while_unless_the_frames_end(monkeypatch):
+def test_an_object_that_wanted_no_look_is_left_alone_for_a_while_unless_the_frames_end(by_margin, monkeypatch):
     monkeypatch.setattr(best_views, "_SETTLED_KEYFRAMES", 8)
     samples = guessed("backpack", 0.002, frames=8) + guessed("backpack", 0.99)[8:]
-    ending, going_on = fuse(samples[:8]), fuse(samples[:8])
+    ending, going_on = fuse(samples[:8], by_margin), fuse(samples[:8], by_margin)
     for mapper in (ending, going_on):
         assert mapper.wanted_looks(patience=1) == []
         assert fuse(samples[8:14], mapper=mapper).wanted_looks(patience=1) == []
@@ -133,9 +105,9 @@ def test_an_object_that_wanted_no_look_is_left_alone_for_a_while_unless_the_fram
     assert fuse(samples[14:], mapper=going_on).wanted_looks(patience=1)
 
 
-def test_one_picture_is_not_looked_at_again():
+def test_one_picture_is_not_looked_at_again(by_margin):
     frame, found = guessed("backpack", 0.17)[0]
-    mapper = fuse((replace(frame, stamp_ns=frame.stamp_ns + i * 10**9), found) for i in range(20))
+    mapper = fuse([(replace(frame, stamp_ns=frame.stamp_ns + i * 10**9), found) for i in range(20)], by_margin)
     assert [len(look_at_all(mapper, {"backpack": 0.2})) for _ in range(2)] == [1, 0]
 
 

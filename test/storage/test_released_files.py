@@ -1,10 +1,12 @@
 """Files that earlier releases wrote, from simulated frames: version 1 by f9aa2df, and version 2 by e635d18.
 
 Each .json is the graph that its release published for the map of the same name. version-2.nopa has the first two thirds
-of a walk through `HOME`, with made-up embeddings and photos, and one edit of each kind.
+of a walk through `HOME`, with made-up embeddings and photos, and one edit of each kind. version-2-guesses.nopa has the
+first third of a walk through room 0, with the low scores of a zero-shot detector and made-up second looks.
 """
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -20,7 +22,7 @@ from nopa_ros.storage.map_file import read_map, write_map
 
 DATA = ROOT / "test/data"
 HOME = Home(3, rooms_a_side=1, entered=1)
-MAPS = ["version-1", "version-1-dense", "version-2"]
+MAPS = ["version-1", "version-1-dense", "version-2", "version-2-guesses"]
 
 
 def saved_again(path, folder):
@@ -68,6 +70,14 @@ def test_a_version_2_map_carries_on_with_its_ids_photos_and_edits(tmp_path):
     assert "bathtub" not in {item.label for item in after.objects}
     later.edit(restore=[3])
     assert later.graph().by_id[3].label == "bathtub"
+
+
+def test_guesses_that_a_version_2_map_published_stay_when_it_is_carried_on(samples):
+    before, mapper = load_graph(DATA / "version-2-guesses.json"), Mapper.load(DATA / "version-2-guesses.nopa")
+    assert [item.score for item in mapper.graph().objects] == pytest.approx([o.score for o in before.objects], abs=1e-3)
+    guesses = [(frame, replace(found, scores=0.3 * found.scores, usual_min_score=0.15)) for frame, found in samples]
+    after = fuse(guesses[::2], mapper=mapper).graph()
+    assert {after.merged.get(key, key) for key in before.by_id} <= after.by_id.keys()
 
 
 def test_the_stations_of_a_version_2_map_show_what_its_sketches_of_the_same_keyframes_do():

@@ -11,6 +11,7 @@ from perception.pictures import smooth_image
 from support import content, from_hub, labelled
 
 from nopa_ros import Picture, SceneGraph2D, load_config, load_detector, open_source, photo_of
+from nopa_ros.config import DEFAULT_EMBEDDER
 from nopa_ros.core.look import Look, LookRequest
 from nopa_ros.perception.detector import select
 from nopa_ros.perception.detectors.recorded import RecordedDetector
@@ -60,7 +61,7 @@ def second_look(detector, seen):
 
 def test_the_default_model_brings_its_own_threshold(seen):
     _, found = seen[COUCH_FRAME]
-    assert found.usual_min_score == 0.15 and found.scores.min() < 0.7
+    assert found.usual_min_score == 0.1 and found.scores.min() < 0.7
     assert "couch" in select(found, load_config().detector).labels == found.labels
 
 
@@ -152,6 +153,6 @@ def test_a_run_finishes_its_looks_the_same_each_time_unless_it_is_stopped(data, 
     (graph, left), (again, _), (stopped, unanswered) = run(), run(), run(stop=True)
     box = labelled(graph, "box")[0]
     assert content(graph) == content(again) and graph.stats["looks"] and not graph.stats["looks_expired"] and not left
-    assert graph.embedding_model == config.look.embedder and box.embedding.shape == (768,)
+    assert graph.embedding_model == DEFAULT_EMBEDDER and box.embedding.shape == (768,)
     assert photo_of(graph, box.id).startswith(b"\xff\xd8")
     assert unanswered and labelled(stopped, "box") and not stopped.stats["looks"]
