@@ -24,14 +24,15 @@ from nopa_ros.naming.best_views import WantedLooks
 from nopa_ros.simulation.drift import Odometry, with_slam
 
 
-def as_content(objects, relations, merged):
-    return content(SceneGraph("map", [replace(item, room=None) for item in objects], relations, merged))
+def as_content(objects, relations, merged, unconfirmed):
+    objects, unconfirmed = ([replace(item, room=None) for item in items] for items in (objects, unconfirmed))
+    return content(SceneGraph("map", objects, relations, merged, unconfirmed=unconfirmed))
 
 
 def assert_as_if_fresh(mapper):
     graph = mapper.graph(update_floor=False)
     fresh = Snapshots(mapper.map).take(mapper.config.fusion)
-    assert as_content(graph.objects, graph.relations, graph.merged) == as_content(*fresh)
+    assert as_content(graph.objects, graph.relations, graph.merged, graph.unconfirmed) == as_content(*fresh)
     return graph
 
 

@@ -12,6 +12,7 @@ A condition goes to the noun before it. `attachment` moves it to an earlier noun
 
 from dataclasses import replace
 
+from nopa_ros.core import wording
 from nopa_ros.core.errors import NopaError
 from nopa_ros.questions.grammar.meaning import (
     ANYTHING,
@@ -253,7 +254,7 @@ class _Parser(RelationReader, MeasureReader):
 
 def parse(text: str, tokenizer: Tokenizer) -> Question:
     """The last sentence is the question. An earlier one may say what its "it" is."""
-    if len(text) > MAX_TEXT_LENGTH or not text.strip():
+    if len(text) > MAX_TEXT_LENGTH or not wording.plain(text):
         raise NopaError(f"text takes a description or a question of 1 to {MAX_TEXT_LENGTH} characters")
     question, it, earlier_words = Question("objects", ()), Phrase("given"), list[str]()
     for sentence in sentences_of(tokenizer.corrected(words_of(text))):
