@@ -87,17 +87,21 @@ class MapBuilder:
         self.map.apply(change_for_edit(self.map, edit, believed_slots(self.map, self.config.fusion)))
 
     def wanted_looks(
-        self, limit: int | None = None, final: bool = False, patience: int = _PATIENCE, urgent: Sequence[int] = ()
+        self,
+        limit: int | None = None,
+        final: bool = False,
+        patience: int = _PATIENCE,
+        urgent: Mapping[int, float] | None = None,
     ) -> list[LookRequest]:
         """The views that deserve a second look, most urgent first. A request repeats until it is answered.
 
         A view waits `patience` keyframes for a better one, unless the recording has ended and this call is `final`.
-        The views of the `urgent` ids come first, in that order, and then no view waits for more than one keyframe.
+        `urgent` gives a weight for each id that a search may be after. Those come first, and then no view waits.
         """
-        last_keyframe = self.map.keyframes.count - (0 if final else min(patience, 1) if urgent else patience)
+        last_keyframe = self.map.keyframes.count - (0 if final or urgent else patience)
         fusion = self.config.fusion
         slots, min_score = believed_slots(self.map, fusion), fusion.min_object_score if fusion.existence else 0.0
-        return self._wanted_looks.requests(slots, last_keyframe, min_score, limit, urgent)
+        return self._wanted_looks.requests(slots, last_keyframe, min_score, limit, urgent or {})
 
     def add_looks(self, looks: Sequence[Look], embedding_model: str) -> None:
         self.map.apply(change_for_looks(self.map, looks, embedding_model, fit_to_views))

@@ -16,6 +16,7 @@ _MOST_NAMES = 16
 _LOOKS_SHARE = 0.5  # Of the time. With more, a busy CPU detects too few frames to have the best views.
 _LEAD_SIGHTINGS = 2  # A single box is too often false to drive to. It gets only a second look.
 _LEAD_SCORE = 0.1  # A thing of another name that scores less is seldom anything at all.
+_AKIN_URGENCY = 3.0  # Of a match, or a thing of the same kind, against any other.
 _SIZE_SLACK = 2.0  # A box from the first few views may be this many times too large or too small.
 
 
@@ -78,12 +79,12 @@ def leads(graph: SceneGraph, term: Term) -> list[SceneObject]:
     return sorted(filter(is_lead, akin), key=lambda item: (item.label != term.name, -item.score))
 
 
-def urgent_ids(graph: SceneGraph, matches: Sequence[SceneObject], term: Term) -> list[int]:
-    """The matches; then what has the size, and is of its kind or else has had no look. Of those, the latest first."""
-    sized = sorted(
-        (item for item in graph.everything if _has_the_size(item, term)), key=lambda item: -item.last_seen_ns
-    )
-    akin = (item for item in sized if _is_of_its_kind(item, term))
-    return list(
-        dict.fromkeys(item.id for item in (*matches, *akin, *(item for item in sized if item.embedding is None)))
-    )
+def urgencies(graph: SceneGraph, matches: Sequence[SceneObject], term: Term) -> dict[int, float]:
+    """By id, how much a second look matters. Whatever has the size may be the thing, under any name."""
+    matching = {item.id for item in matches}
+    return {
+        item.id: (item.score + _LEAD_SCORE)
+        * (_AKIN_URGENCY if item.id in matching or _is_of_its_kind(item, term) else 1)
+        for item in graph.everything
+        if item.id in matching or _has_the_size(item, term)
+    }

@@ -1,7 +1,7 @@
 """Which views are worth a second look."""
 
 import heapq
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -19,6 +19,7 @@ _SAME_PICTURE_M = 0.05  # From this near a view that was looked at, another show
 # A guessed object gets its first and its second look only while that may yet decide whether it is published: if
 # its score is at least this share of the least that is published, and under this value.
 _IN_DOUBT = ((1 / 20, np.inf), (1 / 2, 0.6))
+_KNOWN_SHARE = 0.75  # Of the quality of an object's best look. That much of another view says nothing new.
 _SETTLED_KEYFRAMES = 30  # An object that wants no look seldom comes to want one in this time, about 6 s.
 
 
@@ -55,10 +56,11 @@ def _next_for_guess(
     return [int(unasked.argmax())] if better_photo else []
 
 
-def _next_for_search(origins: np.ndarray, qualities: np.ndarray, asked: np.ndarray, had: list[float]) -> list[int]:
-    """The best view that shows something new, if its look would be kept."""
-    worth = qualities * ~asked * ((_nearest_m(origins, asked) >= _SAME_PICTURE_M) | (not had))
-    return [int(worth.argmax())] if worth.max() > (min(had) if len(had) >= MAX_GLANCES else 0) else []
+def _gains(origins: np.ndarray, qualities: np.ndarray, asked: np.ndarray, had: list[float]) -> np.ndarray:
+    """(V,) what a look at each view would add to those so far. It is not above 0 where that is nothing."""
+    is_new = ~asked & ((_nearest_m(origins, asked) >= _SAME_PICTURE_M) | (not had))
+    is_kept = qualities > (min(had) if len(had) >= MAX_GLANCES else 0)
+    return np.asarray((qualities - _KNOWN_SHARE * max(had, default=0)) * (is_new & is_kept))
 
 
 class WantedLooks:
@@ -74,7 +76,8 @@ class WantedLooks:
         self._settings: tuple[object, ...] = ()  # under which they were weighed
         self._wanted: dict[int, list[tuple[int, LookRequest]]] = {}  # by id, each with the looks that come before it
         self._settled_until: dict[int, int] = {}  # A keyframe, by id.
-        self._ranks: dict[int, int] = {}  # Of the urgent ids.
+        self._urgent: Mapping[int, float] = {}
+        self._gains: dict[int, float] = {}  # Of the view that each urgent id wants.
 
     def _weigh(self, slots: np.ndarray, min_score: float) -> None:
         scene = self._scene
@@ -88,8 +91,9 @@ class WantedLooks:
             had = [glance.quality for glance in appearance.glances if glance.names or glance.photo]
             asked = np.array([number in appearance.asked for number in views["keyframe"][index].tolist()])
             known = views["origin"][index], qualities[index], asked, had
-            if object_id in self._ranks:
-                places = _next_for_search(*known)
+            if object_id in self._urgent:
+                gains = _gains(*known)
+                self._gains[object_id], places = gains.max(), [int(gains.argmax())] if gains.max() > 0 else []
             else:
                 places = _next_for_guess(*known, scores[index], min_score) if in_doubt[index] else _best_unasked(*known)
             if not places:
@@ -104,22 +108,27 @@ class WantedLooks:
         return LookRequest(object_id, number, camera, stamp_ns, tuple(view["pixels"].tolist()))
 
     def requests(
-        self, slots: np.ndarray, last_keyframe: int, min_score: float, limit: int | None, urgent: Sequence[int] = ()
+        self,
+        slots: np.ndarray,
+        last_keyframe: int,
+        min_score: float,
+        limit: int | None,
+        urgent: Mapping[int, float] = {},
     ) -> list[LookRequest]:
         """For the objects in `slots`, which are in order of id. Those that have had the fewest looks come first.
 
         Views after `last_keyframe` wait, since a better one may follow. A guess is published from `min_score` on.
-        The `urgent` ids need not be in `slots`. They get looks whatever their scores, and come first, in that order.
+        The `urgent` ids need not be in `slots`. They come first, by their urgency times what the look would add.
         """
         if (settings := (min_score, self._scene.labels.wholes)) != self._settings:
             self._settings, self._versions, self._wanted, self._settled_until = settings, np.zeros(0, VERSION), {}, {}
-        rows, ranks = self._scene.objects.rows, {key: rank for rank, key in enumerate(dict.fromkeys(urgent))}
-        if ranks or self._ranks:
-            slots = np.union1d(slots, np.flatnonzero(self._scene.objects.alive & np.isin(rows["id"], list(ranks))))
+        rows = self._scene.objects.rows
+        if urgent or self._urgent:
+            slots = np.union1d(slots, np.flatnonzero(self._scene.objects.alive & np.isin(rows["id"], list(urgent))))
             slots = slots[rows["id"][slots].argsort()]
-            self._versions["revision"][np.isin(self._versions["id"], list(ranks.keys() ^ self._ranks.keys()))] = -1
-            self._settled_until = {key: until for key, until in self._settled_until.items() if key not in ranks}
-            self._ranks = ranks
+            self._versions["revision"][np.isin(self._versions["id"], list(urgent.keys() ^ self._urgent.keys()))] = -1
+            self._settled_until = {key: until for key, until in self._settled_until.items() if key not in urgent}
+            self._urgent, self._gains = dict(urgent), {key: self._gains.get(key, 0) for key in urgent}
         slots = slots[rows["first_keyframe"][slots] <= last_keyframe]  # All views of a newer object must wait.
         versions = versions_of(rows, slots)
         turnover = Turnover(self._versions, versions)
@@ -133,7 +142,7 @@ class WantedLooks:
             self._weigh(changed, min_score)
         self._versions = versions
         due = [
-            (ranks.get(key, len(ranks)), *entry)
+            (-urgent.get(key, 0) * self._gains.get(key, 0), *entry)
             for key, entries in self._wanted.items()
             for entry in entries
             if entry[1].keyframe <= last_keyframe

@@ -70,9 +70,9 @@ class LookClient:
         mapper: Callable[[], "Mapper"],
         on_change: Callable[[], None],
         drops: Tally,
-        urgent: Callable[[], list[int]],
+        urgent: Callable[[], dict[int, float]],
     ) -> None:
-        """`urgent` gives the ids that open searches wait for."""
+        """`urgent` gives a weight for each id that open searches wait for."""
         self._urgent = urgent
         self._node, self._mapper, self._on_change, self._drops = node, mapper, on_change, drops
         self._keyframes, self._last_keyframe_at = -1, time.monotonic()

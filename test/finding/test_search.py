@@ -14,8 +14,7 @@ from nopa_ros.core.vocabulary import default_vocabulary
 from nopa_ros.finding import spots
 from nopa_ros.finding.outlooks import way_lengths_m
 from nopa_ros.finding.search import SETTLE_S, Ended, LookFrom, Search, Waiting
-from nopa_ros.finding.wanted import ANYTHING, leads, tells_of_looks, urgent_ids, wanted_term, while_searching
-from nopa_ros.map.looks import MAX_GLANCES
+from nopa_ros.finding.wanted import ANYTHING, leads, tells_of_looks, urgencies, wanted_term, while_searching
 from nopa_ros.simulation.errands import errands
 
 TERM = default_vocabulary().term
@@ -86,7 +85,7 @@ def test_what_was_seldom_detected_is_a_lead_gets_a_look_and_is_found_once_that_b
     assert mapper.graph().lookup(lead.id) is None and graph.lookup(lead.id) is lead and not lead.confirmed
     assert all(map(graph.lookup, mapper.map.objects.rows["id"][mapper.map.objects.alive].tolist()))
     assert lead.id not in [request.object_id for request in mapper.wanted_looks()]
-    assert mapper.wanted_looks(1, urgent=[lead.id])[0].object_id == lead.id
+    assert mapper.wanted_looks(1, urgent={lead.id: 1})[0].object_id == lead.id
     assert lead.id not in [request.object_id for request in mapper.wanted_looks()]
     assert Search(graph, term).step(graph, [], 0).reason == "sighting"
     borne_out = replace(lead, embedding=np.ones(1), score=0.7)
@@ -193,31 +192,25 @@ def test_a_search_adds_only_plain_new_names():
     assert while_searching(load_config(), ["theremin"]).detector.vocabulary.find("couch")
 
 
-def test_a_searchs_candidates_get_their_looks_first(mapper):
-    looked, unlooked = replace(thing(1, "pillow", (0, 0, 0)), embedding=np.ones(1)), thing(2, "cushion", (0, 0, 0))
-    couch = replace(unlooked, id=3, box=unlooked.box._replace(size=(2, 1, 1)))
-    objects = [
-        looked,
-        replace(looked, id=4, label="handbag"),
-        unlooked,
-        couch,
-        replace(unlooked, id=5, last_seen_ns=10**12),
-    ]
-    assert urgent_ids(SceneGraph("map", objects, []), [couch], TERM("backpack")) == [3, 4, 5, 2]
-    usual = [request.object_id for request in mapper.wanted_looks(final=True)]
-    last = max(usual)
-    first = [request.object_id for request in mapper.wanted_looks(4, urgent=[last])]
-    assert first[0] == last and last not in usual[:4] and len(first) == 4
+def test_matches_and_things_of_the_kind_are_the_most_urgent_and_other_sizes_not_at_all():
+    pillow = replace(thing(1, "pillow", (0, 0, 0)), score=0.6, embedding=np.ones(1))
+    couch = replace(pillow, id=2, box=pillow.box._replace(size=(2, 1, 1)))
+    match, bag, faint = replace(couch, id=3), replace(pillow, id=4, label="handbag"), replace(pillow, id=5, score=0.01)
+    urgent = urgencies(SceneGraph("map", [pillow, couch, match, bag, faint], []), [match], TERM("backpack"))
+    assert urgent[3] == urgent[4] > urgent[1] > urgent[5] > 0 and 2 not in urgent
 
 
-def test_a_candidate_that_has_had_its_looks_gets_another_for_a_better_view(laps):
+def test_a_close_view_of_what_was_looked_at_from_afar_comes_before_other_looks(laps):
     mapper = fuse(laps[0])
-    key, views = labelled(mapper.graph(), "backpack")[0].id, []
-    for _ in range(MAX_GLANCES + 1):
-        views += [request for request in mapper.wanted_looks(final=True, urgent=[key]) if request.object_id == key]
-        mapper.add_looks([Look(views[-1], names={"backpack": 1.0})], "")
-    assert len(set(views)) == len(views) == MAX_GLANCES  # The best were taken first.
-    appearance = mapper.map.looks.of[key]
-    appearance.glances[-1] = appearance.glances[-1]._replace(quality=0.8 * appearance.glances[-1].quality)
-    assert key not in [request.object_id for request in mapper.wanted_looks(final=True)]
-    assert mapper.wanted_looks(1, final=True, urgent=[key])[0].object_id == key
+    key, appearances = labelled(mapper.graph(), "backpack")[0].id, mapper.map.looks.of
+
+    def first(**urgent):
+        return mapper.wanted_looks(1, final=True, **urgent)[0]
+
+    best = first(urgent={key: 1})
+    assert first().object_id != key == best.object_id
+    urgent = {item.id: 1 if item.id == key else 0.3 for item in mapper.graph().objects}
+    mapper.add_looks([Look(best, names={"backpack": 1.0})], "")
+    assert first(urgent=urgent).object_id != key  # Another view would say little more.
+    appearances[key].glances[0] = appearances[key].glances[0]._replace(quality=0.1)
+    assert first().object_id != key == first(urgent=urgent).object_id

@@ -2,11 +2,11 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import chain, zip_longest
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from nopa_ros.core.errors import NopaError
 from nopa_ros.core.graph import SceneGraph, SceneObject
 from nopa_ros.core.vocabulary import Term
 from nopa_ros.finding.search import DEFAULT_PATIENCE_S, Ended, LookFrom, Search, Waiting
-from nopa_ros.finding.wanted import ANYTHING, tells_of_looks, urgent_ids, wanted_term
+from nopa_ros.finding.wanted import ANYTHING, tells_of_looks, urgencies, wanted_term
 from nopa_ros.questions.search import ask
 from nopa_ros.questions.ways import DEFAULT_RADIUS_M
 from nopa_ros.ros import messages
@@ -42,7 +42,7 @@ class _Open:
     search: Search
     understood: str = ""
     matches: list[SceneObject] = field(default_factory=list)
-    urgent: list[int] = field(default_factory=list)
+    urgent: dict[int, float] = field(default_factory=dict)
     asked_of: list[SceneObject] | None = None  #: the objects among which the matches were found
 
     def match(self, graph: SceneGraph, embedder: str) -> None:
@@ -52,7 +52,7 @@ class _Open:
                 answer = ask(graph, text=self.text, image=self.image, embedder=embedder)
                 left_out = f" Left out: {' '.join(answer.not_understood)}." if answer.not_understood else ""
                 self.matches, self.understood = answer.objects, answer.understood + left_out
-            self.urgent, self.asked_of = urgent_ids(graph, self.matches, self.term), objects
+            self.urgent, self.asked_of = urgencies(graph, self.matches, self.term), objects
 
 
 class Finder:
@@ -70,9 +70,9 @@ class Finder:
             callback_group=ReentrantCallbackGroup(),
         )
 
-    def urgent_ids(self) -> list[int]:
-        """The open searches take turns."""
-        return [key for key in chain(*zip_longest(*(each.urgent for each in self._open))) if key is not None]
+    def urgencies(self) -> dict[int, float]:
+        """By id, the sum over the open searches."""
+        return dict(sum((Counter(each.urgent) for each in self._open), Counter[int]()))
 
     def _announce(self) -> None:
         names = sorted({each.term.name for each in self._open} - {""})

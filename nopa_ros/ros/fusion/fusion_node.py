@@ -65,7 +65,7 @@ class FusionNode(NopaNode):
         FloorWorker(self, self._keeper, self._health, self._floor_changed)
         self._rest = Rest(self, self._health, self._pass_over)
         finder = Finder(self, self._keeper, self._rest.wake_cameras)
-        LookClient(self, lambda: self._keeper.mapper, self._changed, self._health.drops, finder.urgent_ids)
+        LookClient(self, lambda: self._keeper.mapper, self._changed, self._health.drops, finder.urgencies)
         self._frames: dict[tuple[str, int, int], Any] = {}
         self._graphs: dict[tuple[str, int, int], Any] = {}
         self._last: dict[str, tuple[int, int]] = {}  # by camera: the index and stamp of its last frame
