@@ -11,7 +11,9 @@ from nopa_ros.naming.verdict import shares_of
 
 #: A weight of 1 for each standard deviation of its feature costs as much as half this many wrong examples.
 _SHRINKAGE = 2.0
-_LEAST_SPREAD = 0.1  # A feature that seldom varies counts as having this one, or a few examples would decide its weight.
+_LEAST_SPREAD = (
+    0.1  # A feature that seldom varies counts as having this one, or a few examples would decide its weight.
+)
 _DECIMALS = 3
 #: From the examples' log odds to their total loss, and its derivative by each.
 _Loss = Callable[[np.ndarray], tuple[float, np.ndarray]]

@@ -77,7 +77,7 @@ def test_every_purpose_is_served_by_known_names():
     assert {name for names in purposes().values() for name in names} <= known
 
 
-@given(st.lists(st.sampled_from(WORDS), min_size=1, max_size=12))
+@given(st.lists(st.sampled_from(WORDS), min_size=1, max_size=12).filter(lambda words: any(map(str.isalnum, words))))
 def test_any_words_get_objects_or_a_reason(words):
     answer = ask(FLAT, text=" ".join(words))
     assert answer.understood and bool(answer.objects) != bool(answer.why_empty)

@@ -11,8 +11,8 @@ A condition goes to the noun before it. `attachment` moves it to an earlier noun
 """
 
 from dataclasses import replace
+from string import punctuation, whitespace
 
-from nopa_ros.core import wording
 from nopa_ros.core.errors import NopaError
 from nopa_ros.questions.grammar.meaning import (
     ANYTHING,
@@ -254,7 +254,7 @@ class _Parser(RelationReader, MeasureReader):
 
 def parse(text: str, tokenizer: Tokenizer) -> Question:
     """The last sentence is the question. An earlier one may say what its "it" is."""
-    if len(text) > MAX_TEXT_LENGTH or not wording.plain(text):
+    if len(text) > MAX_TEXT_LENGTH or not text.strip(punctuation + whitespace):
         raise NopaError(f"text takes a description or a question of 1 to {MAX_TEXT_LENGTH} characters")
     question, it, earlier_words = Question("objects", ()), Phrase("given"), list[str]()
     for sentence in sentences_of(tokenizer.corrected(words_of(text))):
