@@ -89,13 +89,13 @@ class Errand(Node):
         return bool(self.nav2.wait_for_server(DISCOVERY_S))
 
     def start_driving(self, pose: PoseStamped) -> Any:
-        if (handle := self.wait(self.nav2.send_goal_async(self.drive_to(pose=pose)))).accepted:
-            self.running.append(handle)
+        if not (handle := self.wait(self.nav2.send_goal_async(self.drive_to(pose=pose)))).accepted:
+            sys.exit("Nav2 refused the goal; is its navigator active?")
+        self.running.append(handle)
         return handle
 
     def navigate(self, pose: PoseStamped) -> None:
-        if not (handle := self.start_driving(pose)).accepted:
-            sys.exit("Nav2 refused the goal.")
+        handle = self.start_driving(pose)
         print("Nav2 is on its way; Ctrl-C stops it.", flush=True)
         if self.wait(handle.get_result_async()).status != GoalStatus.STATUS_SUCCEEDED:
             sys.exit("Nav2 did not reach the goal.")

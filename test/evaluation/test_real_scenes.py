@@ -111,12 +111,13 @@ def test_one_room_is_one_room(mapped, scene):
     assert [room.label for room in mapped(scene)[1].rooms] == ["living room"]
 
 
+def outside_m(true, position):
+    offset = Rotation.from_euler("z", -true.yaw).apply(np.subtract(position, true.center))
+    return np.linalg.norm(np.maximum(np.abs(offset[:2]) - np.array(true.size[:2]) / 2, 0))
+
+
 def test_most_of_the_lounges_things_get_a_goal_and_none_is_in_furniture(mapped):
     truth, graph = mapped("lounge")
-
-    def outside_m(true, position):
-        offset = Rotation.from_euler("z", -true.yaw).apply(np.subtract(position, true.center))
-        return np.linalg.norm(np.maximum(np.abs(offset[:2]) - np.array(true.size[:2]) / 2, 0))
 
     required, near, positions = [true for true in truth.objects if true.required], 0, []
     for true in required:
@@ -136,8 +137,11 @@ def test_most_of_the_lounges_things_get_a_goal_and_none_is_in_furniture(mapped):
 def test_three_in_four_of_the_offices_small_things_are_within_reach(mapped):
     truth, graph = mapped("office")
     small, within_reach = [true for true in truth.objects if true.required and max(true.size) < 0.4], 0
+    furniture = [true for true in truth.objects if true.required and true.center[2] - true.size[2] / 2 < 0.3]
     for true in small:
         node = min(graph.objects, key=lambda item: math.dist(item.box.center, true.center))
         with suppress(NopaError):
-            within_reach += math.dist(goal(graph, node.id, 0.25, reach_m=0.9).position[:2], true.center[:2]) <= 0.9
+            position = goal(graph, node.id, 0.25, reach_m=0.9).position
+            within_reach += math.dist(position[:2], true.center[:2]) <= 0.9
+            assert min(outside_m(other, position) for other in furniture if other.size[2] > 0.1) > 0.25
     assert within_reach >= 0.75 * len(small) > 20
