@@ -11,6 +11,9 @@ _ENOUGH_VIEWPOINTS = 30  # More say nothing more, so that a long stay does not m
 _ROUNDNESS = 0.4  # Real things do not fill their boxes' corners: 0 is a cuboid, and 1 an ellipsoid.
 _POSE_ERROR_M = 0.03
 _LEAST_HALF_M = 0.075  # Depth and poses say little about the inside of a smaller box.
+_STILL_M = 0.015  # A camera whose places scatter by this much stands still, and one with twice as much moves.
+# What a still camera cannot show says nothing against an object, which is taken to have these usual values.
+_USUAL_PARALLAX, _USUAL_VIEWPOINTS = 0.3, 8
 _CELLS = 4  # Along each side of a box.
 
 
@@ -54,8 +57,12 @@ def _from_views(rows: np.ndarray, views: np.ndarray) -> dict[str, np.ndarray]:
     is_firm = is_side & (views["firm"].reshape(len(rows), -1) > 0)
     directions = to_cameras / np.maximum(np.linalg.norm(to_cameras, axis=-1, keepdims=True), _POSE_ERROR_M)
     sameness = np.linalg.norm(_mean(directions, taken[..., None]), axis=-1)
+    offsets_m = views["origin"] - _mean(views["origin"], taken[..., None])[:, None]
+    stillness = np.clip(2 - np.sqrt(_mean((offsets_m**2).sum(-1), taken)) / _STILL_M, 0, 1) * taken.any(1)
+    viewpoints = np.maximum(rows["viewpoints"], stillness * _USUAL_VIEWPOINTS)
     return {
-        "parallax": np.sqrt(np.maximum(1 - sameness**2, 0)) * taken.any(1),
+        "viewpoints": np.log(viewpoints.clip(1, _ENOUGH_VIEWPOINTS)),
+        "parallax": np.maximum(np.sqrt(np.maximum(1 - sameness**2, 0)) * taken.any(1), stillness * _USUAL_PARALLAX),
         "best_view": view_qualities(rows, views).max(1),
         "disagreement": _mean(np.minimum(np.abs(side_m - reach_m) / np.maximum(reach_m, _POSE_ERROR_M), 1), is_firm),
         "overhang": _mean(np.clip((side_m - reach_m) / np.maximum(reach_m, _LEAST_HALF_M), 0, 1), is_side),
@@ -78,7 +85,6 @@ def thing_features(objects: Objects) -> dict[str, np.ndarray]:
     return {
         "margin": log_odds(rows["confidence"]) - log_odds(rows["usual_score"]),
         "rate": rows["hits"] / np.maximum(rows["hits"] + rows["misses"], 1e-6),
-        "viewpoints": np.log(rows["viewpoints"].clip(1, _ENOUGH_VIEWPOINTS)),
         "relief": rows["relief"],
         "size": np.log(2 * rows["half_size"].max(1)),
         "on_floor": rows["on_floor"],

@@ -62,6 +62,13 @@ def test_a_score_rises_with_the_detector_s_margin_and_with_agreeing_looks():
     assert score(0.4, {"backpack": 0.9}) > score(0.2, {"backpack": 0.9}) > score(0.2, {"wall": 0.9})
 
 
+def test_a_camera_that_stands_still_is_as_sure_as_one_that_walks_past():
+    frame, found = (walk := guessed("backpack"))[10]
+    still = [(replace(frame, stamp_ns=frame.stamp_ns + i * 10**9), found) for i in range(8)]
+    (standing,), (walking,) = (fuse(samples).graph().everything for samples in (still, walk))
+    assert standing.confirmed and standing.score > walking.score - 0.1
+
+
 def test_one_thing_under_two_names_is_one_node():
     samples = [
         (frame, SceneGraph2D.of(["backpack", "pillow"], [0.5, 0.45], [box, box], usual_min_score=0.15))
