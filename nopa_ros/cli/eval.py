@@ -27,6 +27,9 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
+    if args.graphs.is_file():  # A scene's folder stands for the labels in it.
+        labels = (*args.dataset.glob("objects.json"), *args.dataset.glob("*_3dod_annotation.json"))
+        args.dataset = labels[0] if len(labels) == 1 else args.dataset
     print(_score_dataset(args) if args.dataset.is_dir() else _score_scene(args))
 
 

@@ -6,16 +6,20 @@ import re
 from collections.abc import Collection, Iterator
 
 #: Headings of a column of names. Where a table has several, the first of these wins.
-_HEADINGS = ("name", "classname", "objectname", "displayname", "label", "class", "object", "item", "thing", "category")
+_HEADINGS = (
+    *("name", "classname", "objectname", "displayname", "labelname", "itemname", "categoryname", "productname"),
+    *("label", "classlabel", "objectlabel", "class", "objectclass", "object", "objecttype", "item", "thing"),
+    *("category", "type", "kind", "term", "word", "noun", "prompt", "vocabulary"),
+)
 _NUMBER = re.compile(r"[-+#]?[\d.,]*")
 _Row = tuple[int, list[str]]  # The number of its line, and its cells.
 
 
 def _rows(text: str) -> list[_Row]:
-    """Without empty rows, comments, and the line in which Excel names the separator."""
+    """Without empty rows, comments, Markdown's fences, and the line in which Excel names the separator."""
     if stated := re.match(r'"?sep=([^"\n])"?[,;\t ]*(?=\n|$)', text, re.IGNORECASE):
         text = text[stated.end() :]
-    text = re.sub(r"(?m)^[ \t]*(#(?![,;\t])|//).*", "", text)
+    text = re.sub(r"(?m)^[ \t]*(#(?![,;\t])|//|```).*", "", text)
     unquoted = re.sub(r'"[^"]*"|\|.*', "", text).split("\n")
     separator = stated[1] if stated else max("\t;,", key=lambda mark: sum(mark in line for line in unquoted))
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)

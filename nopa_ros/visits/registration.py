@@ -268,7 +268,7 @@ def share_familiar(old: SceneGraph, new: SceneGraph) -> float:
         return np.nan
     offsets_m = np.array([item.box.center for item in new.objects])[:, None] - [item.box.center for item in old.objects]
     distances_m, kinds = np.linalg.norm(offsets_m, axis=2), dict[str, int]()
-    ours, theirs = (_Landmarks(graph.objects, graph.up, kinds) for graph in (new, old))
+    ours, theirs = (_Landmarks(list(graph.objects), graph.up, kinds) for graph in (new, old))
     is_alike = (ours.kinds[:, None] == theirs.kinds) & (np.abs(offsets_m @ old.up) < _MATCH_M)
     is_alike &= np.abs(np.log(ours.lengths_m[:, None] / theirs.lengths_m)) < np.log(_SAME_LENGTH)
     familiar, among = ((is_alike & (distances_m < _DRIFT_M)).any(1).sum(), (distances_m < _DRIFT_M).any(1).sum())

@@ -141,6 +141,8 @@ TABLES = [
     "forklift,pallet",
     "Name\r\nforklift\r\npallet\r\n",
     "\ufeffsep=;\nID;Class name;Notes\n1;forklift;big, yellow\n2;pallet;\n",
+    "Item name\nforklift\npallet\n",
+    "```csv\nid,type\n1,forklift\n2,pallet\n```\n",
     '"sep=,"\nforklift\npallet',
     'Things in the hall,,\n,,\ncategory,label,count\nvehicle,forklift,"1,200"\nload,"pallet",3\n,,\n',
     "#\tnames\n1\tforklift\n2\tpallet\n",

@@ -17,7 +17,7 @@ from rig import VGA, Rig, assert_crate, encoded, picture
 from scipy.spatial.transform import Rotation
 from support import content
 
-from nopa_ros import Camera, NopaError, load_config, open_source, run
+from nopa_ros import Camera, NopaError, SceneGraph, load_config, open_source, run, save_graph
 from nopa_ros.cli.main import main
 from nopa_ros.evaluation.labelled import load_scene
 
@@ -403,3 +403,9 @@ def test_arkit_scenes_as_apple_ships_it(data):
     for a, b in zip(ours.objects, theirs.objects, strict=True):
         assert a.names == b.names
         np.testing.assert_allclose((*a.center, *a.size, a.yaw), (*b.center, *b.size, b.yaw), atol=1e-3)
+
+
+def test_a_scans_folder_stands_for_its_labels(data, tmp_path, capsys):
+    save_graph(SceneGraph("map", [], []), graph := tmp_path / "graph.json")
+    assert main(["eval", str(data / "arkit/as-shipped/40777060"), str(graph)]) == 0
+    assert "0 of 33 objects found" in capsys.readouterr().out
