@@ -105,7 +105,7 @@ def test_fields(tmp_path):
     )
     vocabulary = from_file(tmp_path, f"default\n{text}\ndoor | flat: no\nperson | background")
     assert vocabulary.find("tubs") == Term(
-        "tote", "box", ("tub", "klt"), ("rack",), (0.1, 0.4), (0.3, 1), "floor", True
+        "tote", "box", ("tub", "klt"), ("rack",), (0.1, 0.4), (0.3, 1), place="floor", flat=True
     )
     assert not vocabulary.find("door").flat and vocabulary.find("door").place == "floor"
     assert "person" not in names(vocabulary)

@@ -11,6 +11,7 @@ from nopa_ros.sources.consistency.check import InputCheck
 from nopa_ros.storage.map_folder import refused_beside
 
 _PATIENCE_S = 1.0  # a camera's first frames are often blank
+_AFTER_BREAK = "map so far, as on another storey or after a restart of the odometry"
 _REMEDY = "Then restart, or call the reset or load_map service"
 
 
@@ -38,7 +39,7 @@ class Gate:
     @property
     def error(self) -> str:
         if self._keeper.is_clashing:
-            which = "map so far" if self._mapper.visit.is_after_break else "resumed map"
+            which = _AFTER_BREAK if self._mapper.visit.is_after_break else "resumed map"
             return f"the views clash with the {which}; move on, so that it can be aligned by more objects"
         lasting = {name: text for name, (since, text) in self._doubts.items() if time.monotonic() - since > _PATIENCE_S}
         faults = (f"{name} is not being mapped: {text}" for name, text in (lasting | self._refusals).items())
