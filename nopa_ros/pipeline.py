@@ -104,7 +104,7 @@ class Pipeline:
         if not detector and not self.config.detections:
             warm_up_aside(self.config)
         self.detector = detector or load_detector(self.config)
-        second_look = load_second_look(self.config, self.detector)
+        second_look = load_second_look(self.config, self.detector, self.mapper.map.looks.embedding_model)
         self._looks = second_look and LookRounds(second_look, self.mapper, self._stopwatch)
         self._needs_color = self.detector.needs_color or bool(self._looks and self._looks.needs_color)
         self.stop = threading.Event()  #: once it is set, no further frame or second look is taken

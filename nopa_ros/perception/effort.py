@@ -1,6 +1,6 @@
 """What the setting `effort` comes to on a device."""
 
-from nopa_ros.config import DEFAULT_EMBEDDER, LARGE_EMBEDDER, Config
+from nopa_ros.config import BUILT_IN_EMBEDDERS, DEFAULT_EMBEDDER, LARGE_EMBEDDER, Config
 
 _LEAST_CARD_BYTES = 5.5e9  # What a card of 6 GB reports.
 
@@ -19,5 +19,8 @@ def is_high_effort(config: Config) -> bool:
     return not card.is_integrated and card.total_memory > _LEAST_CARD_BYTES
 
 
-def embedder_of(config: Config) -> str:
-    return config.look.embedder or (LARGE_EMBEDDER if is_high_effort(config) else DEFAULT_EMBEDDER)
+def embedder_of(config: Config, map_model: str = "") -> str:
+    """A map that has embeddings by `map_model` takes no other's. A file or a peer can choose only a built-in one."""
+    if config.look.embedder or map_model in BUILT_IN_EMBEDDERS:
+        return config.look.embedder or map_model
+    return LARGE_EMBEDDER if is_high_effort(config) else DEFAULT_EMBEDDER

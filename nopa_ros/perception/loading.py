@@ -55,12 +55,12 @@ def load_detector(config: Config, vocabulary: Vocabulary | None = None) -> Detec
     return HuggingFaceDetector.load(config)
 
 
-def load_second_look(config: Config, detector: Detector) -> "Looker | None":
-    """None if the settings ask for none with this detector."""
+def load_second_look(config: Config, detector: Detector, map_model: str = "") -> "Looker | None":
+    """None if the settings ask for none with this detector. `map_model` made the embeddings of a resumed map."""
     if config.look.enabled == "auto" and isinstance(detector, RecordedDetector) and detector.look_model:
         return RecordedLooks(detector.look_model, config.look)
     if config.look.enabled == "off" or (config.look.enabled == "auto" and not isinstance(detector, OpenDetector)):
         return None
     from nopa_ros.perception.namers.second_look import SecondLook
 
-    return SecondLook(config, detector)
+    return SecondLook(config, detector, map_model)

@@ -48,7 +48,7 @@ class LookServer:
         node.create_subscription(msg.LookRequests, REQUESTS, self._receive, 1)
 
     def _receive(self, message: Any) -> None:
-        self.worker.ask(list(map(messages.look_request_from_message, message.requests)))
+        self.worker.ask(list(map(messages.look_request_from_message, message.requests)), message.embedding_model)
 
     def _publish(self, looks: Sequence[Look]) -> None:
         answers = list(map(messages.look_to_message, looks))
@@ -95,7 +95,9 @@ class LookClient:
             self._wanted, self._wanted_of = mapper.wanted_looks(_REQUESTS_AT_ONCE, final, urgent=urgent), state
         wanted = _few_of_each_image(self._wanted) if urgent else self._wanted
         if requests := list(map(messages.look_request_to_message, wanted)):
-            self._publisher.publish(msg.LookRequests(requests=requests))
+            self._publisher.publish(
+                msg.LookRequests(requests=requests, embedding_model=mapper.map.looks.embedding_model)
+            )
 
     def _receive(self, message: Any) -> None:
         try:

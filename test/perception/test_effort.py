@@ -24,6 +24,11 @@ def test_the_namer_on_a_cpu(settings, embedder):
     assert embedder_of(load_config({"device": "cpu", **settings})) == embedder
 
 
+@pytest.mark.parametrize(("map_model", "embedder"), [(DEFAULT_EMBEDDER,) * 2, ("a/stranger", LARGE_EMBEDDER)])
+def test_a_resumed_map_keeps_its_namer_if_that_is_built_in(map_model, embedder):
+    assert embedder_of(load_config({"effort": "high"}), map_model) == embedder
+
+
 @pytest.mark.parametrize(("gigabytes", "is_integrated", "is_high"), [(8, 0, True), (4, 0, False), (64, 1, False)])
 def test_a_card_with_memory_of_its_own_gets_a_high_effort(monkeypatch, gigabytes, is_integrated, is_high):
     card = SimpleNamespace(total_memory=gigabytes << 30, is_integrated=is_integrated)

@@ -31,15 +31,17 @@ class LookWorker:
         self._second_look, self._config, self._deliver, self._report = second_look, config, deliver, report
         self.answered = self.expired = 0  #: the second counts the requests whose image was no longer kept
         self._requests: Sequence[LookRequest] = ()
+        self._map_model = ""  # What made the embeddings of the map that asks.
         self._answers: dict[LookRequest, Look] = {}
         self._idle_from = self._rested_from = -math.inf
         self._lock, self._stop = threading.Lock(), threading.Event()
         self._thread = threading.Thread(target=self._work, name="second look", daemon=True)
         self._thread.start()
 
-    def ask(self, requests: Sequence[LookRequest]) -> None:
+    def ask(self, requests: Sequence[LookRequest], map_model: str = "") -> None:
         """These replace the earlier requests. One that was answered lately gets the same answer again."""
         with self._lock:
+            self._map_model = map_model
             repeated = [self._answers[request] for request in requests if request in self._answers]
             self._requests = [request for request in requests if request not in self._answers]
         if repeated:
@@ -70,6 +72,7 @@ class LookWorker:
     def _look(self, requests: Sequence[LookRequest]) -> None:
         try:
             self._second_look.look_for(self._config().detector.vocabulary)
+            self._second_look.suit(self._map_model)
             self._second_look.prepare()  # This happens once, so no rest is owed for it.
             started = time.monotonic()
             looks = self._second_look.answer(requests)

@@ -23,6 +23,9 @@ class RecordedLooks:
     def look_for(self, vocabulary: Vocabulary) -> None:
         """The names are those that were recorded."""
 
+    def suit(self, map_model: str) -> None:
+        """So are the embeddings."""
+
     def prepare(self) -> None:
         """There is nothing to load."""
 

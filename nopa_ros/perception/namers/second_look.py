@@ -39,9 +39,9 @@ class SecondLook:
 
     needs_color = True
 
-    def __init__(self, config: Config, detector: Detector) -> None:
-        self._settings, self._detector_settings = config.look, config.detector
-        self.embedding_model = embedder_of(config)
+    def __init__(self, config: Config, detector: Detector, map_model: str = "") -> None:
+        self._config, self._settings, self._detector_settings = config, config.look, config.detector
+        self.embedding_model = embedder_of(config, map_model)
         self.images = ImageStore(config.look.memory_mb << 20)
         self._decoders = ThreadPoolExecutor(_DECODERS, "decoder")
         self._embedder = Embedder(config, self.embedding_model)
@@ -56,6 +56,11 @@ class SecondLook:
     def look_for(self, vocabulary: Vocabulary) -> None:
         """Set the names that `answer` chooses among."""
         self._vocabulary = vocabulary
+
+    def suit(self, map_model: str) -> None:
+        """Change to the embedder that a map needs whose embeddings are by this model."""
+        if (model := embedder_of(self._config, map_model)) != self.embedding_model:
+            self._embedder, self.embedding_model, self._encoded = Embedder(self._config, model), model, None
 
     def prepare(self) -> None:
         """Do now what the first answer would: load the network, and encode the names. New names take a while."""

@@ -8,11 +8,13 @@ import cv2
 import numpy as np
 import pytest
 from perception.pictures import smooth_image
+from perception.tiny_models import save_tiny
 from support import content, from_hub, labelled
 
 from nopa_ros import Picture, SceneGraph2D, load_config, load_detector, open_source, photo_of
 from nopa_ros.config import DEFAULT_EMBEDDER
 from nopa_ros.core.look import Look, LookRequest
+from nopa_ros.perception import effort
 from nopa_ros.perception.detector import select
 from nopa_ros.perception.detectors.recorded import RecordedDetector
 from nopa_ros.perception.loading import load_second_look
@@ -137,6 +139,18 @@ def test_the_worker_keeps_to_its_share_until_the_images_stop(second_look):
         time.sleep(3)
         assert worker.answered == 1
     assert answers.get(timeout=15)[0].request == DOOR
+    worker.close()
+
+
+def test_the_worker_changes_to_the_namer_of_the_map_that_asks(detector, seen, tmp_path, monkeypatch):
+    save_tiny("siglip", tmp_path)
+    monkeypatch.setattr(effort, "LARGE_EMBEDDER", str(tmp_path))
+    answers, config = SimpleQueue(), CONFIG.changed({"effort": "high"})
+    (second_look := load_second_look(config, detector)).remember("camera", COUCH_FRAME, *seen[COUCH_FRAME])
+    assert second_look.embedding_model == str(tmp_path)
+    worker = LookWorker(second_look, lambda: config, answers.put, answers.put)
+    worker.ask([BACKPACK], DEFAULT_EMBEDDER)
+    assert answers.get(timeout=120)[0].embedding.shape == (768,) and second_look.embedding_model == DEFAULT_EMBEDDER
     worker.close()
 
 
