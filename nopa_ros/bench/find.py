@@ -13,10 +13,10 @@ def _figures(done: list[Errand]) -> Figures:
     return {
         "found": f"{sum(errand.is_found for errand in done)} of {len(done)}",
         "path, median and mean, m": f"{np.median(paths_m):.1f} and {paths_m.mean():.1f}",
-        "a tour of every room, mean, m": float(sweeps_m.mean()),
-        "things that the tour has in view": f"{is_shown.sum()} of {len(done)}",
+        "a sweep of every room, mean, m": float(sweeps_m.mean()),
+        "things that the sweep has in view": f"{is_shown.sum()} of {len(done)}",
         "for those, mean path, m": float(paths_m[is_shown].mean()),
-        "and the tour's until then, m": float(until_m[is_shown].mean()),
+        "and the sweep's until then, m": float(until_m[is_shown].mean()),
     }
 
 

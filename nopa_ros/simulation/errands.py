@@ -4,11 +4,12 @@ import copy
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice, pairwise
+from itertools import islice
 from typing import NamedTuple
 
 import cv2
 import numpy as np
+from scipy.spatial import KDTree
 
 from nopa_ros.config import Config
 from nopa_ros.core.floor_plan import FREE, OCCUPIED, FloorPlan, Goal
@@ -43,6 +44,7 @@ _STEP_M, _TURN_RAD, _FRAME_S = 0.2, 0.25, 0.4  # Between frames.
 _FRAMES_A_STEP, _FRAMES_A_SURVEY = 3, 9  # Of the search and of the floor: about as often as in the fusion node.
 _CELL_M, _HALF_SIDE_M, _ROBOT_HEIGHT_M = 0.05, 13.0, 1.4
 _WALKED = 0.7  # Of the home's own walk, so that some space stays unseen.
+_SWEEP_PITCH_M = 2.1  # Then no floor is farther from a stop than the 1.5 m from which a cup is looked for.
 _RIGHT_M, _MOST_FRAMES, _SIGHTINGS = 0.3, 1500, 3
 
 
@@ -51,7 +53,7 @@ class Errand(NamedTuple):
     was_moved: bool  #: since the first walk; if not, it was there all along, and that walk never had it in view
     is_found: bool  #: in its true place, and with a goal that the robot can drive to
     path_m: float
-    sweep_m: float  #: the path to, and along, a tour that steps into every room and turns round once there
+    sweep_m: float  #: the path of a robot that sweeps every room, and turns round at each stop
     sweep_until_m: float  #: how much of that it takes to have the thing in view three times; NaN if that never happens
 
 
@@ -79,12 +81,14 @@ class _Robot:
     def camera(self) -> np.ndarray:
         return camera_pose(np.add(self.place, (0, 0, _HEIGHT_M)), self.heading, _DIP_RAD)
 
+    def _ways(self) -> tuple[np.ndarray, np.ndarray]:
+        cells = np.argwhere(is_free := self._floor.cells == FREE)
+        start = cells[np.abs(cells - self._floor.cell_under(self.place)).sum(1).argmin()]
+        return way_lengths_m(is_free, start, self._floor.cell_m)
+
     def way_to(self, goal: Goal) -> list[np.ndarray] | None:
         """Places that are a step apart, or None if the robot does not fit there or on the way."""
-        floor, is_free = self._floor, self._floor.cells == FREE
-        cells = np.argwhere(is_free)
-        start = cells[np.abs(cells - floor.cell_under(self.place)).sum(1).argmin()]
-        lengths_m, before = way_lengths_m(is_free, start, floor.cell_m)
+        floor, (lengths_m, before) = self._floor, self._ways()
         way = [tuple(floor.cell_under(np.array(goal.position)))]
         if not math.isfinite(lengths_m[way[0]]):
             return None
@@ -98,17 +102,33 @@ class _Robot:
             yield
         self.heading = heading
 
+    def _follow(self, way: list[np.ndarray]) -> Iterator[None]:
+        for index, place in enumerate(way):
+            ahead = way[min(index + 2, len(way) - 1)] - self.place
+            if np.linalg.norm(ahead) > _STEP_M:
+                yield from self._turn(math.atan2(ahead[1], ahead[0]))
+            self.place, self.path_m = place, self.path_m + math.dist(place, self.place)
+            yield
+
     def drive(self, goal: Goal) -> Iterator[None]:
         """Yields for each frame. It stays where it is if it cannot get there."""
         if (way := self.way_to(goal)) is not None:
-            for index, place in enumerate(way):
-                ahead = way[min(index + 2, len(way) - 1)] - self.place
-                if np.linalg.norm(ahead) > _STEP_M:
-                    yield from self._turn(math.atan2(ahead[1], ahead[0]))
-                self.place, self.path_m = place, self.path_m + math.dist(place, self.place)
-                yield
+            yield from self._follow(way)
             forward = pose_matrix(*goal)[:3, 0]
             yield from self._turn(math.atan2(forward[1], forward[0]))
+
+    def go_to(self, place: np.ndarray) -> Iterator[None]:
+        return self._follow(self.way_to(Goal(tuple(place), (0, 0, 0, 1))) or [])
+
+    def sweep(self, points: np.ndarray) -> Iterator[None]:
+        """Turns round as near to each of the (N, 3) points as it can get, and always takes the nearest next."""
+        cells = np.argwhere(np.isfinite(self._ways()[0]))
+        stops = cells[KDTree(self._floor.middles(cells)).query(points)[1]].tolist()
+        while stops:
+            stop = stops.pop(self._ways()[0][tuple(np.transpose(stops))].argmin())
+            yield from self.go_to(self._floor.middles(np.array(stop)))
+            for _ in range(3):
+                yield from self._turn(self.heading + 2 * math.pi / 3)
 
 
 def _matches(graph: SceneGraph, label: str) -> list[SceneObject]:
@@ -135,7 +155,7 @@ def _search(home: Home, mapper: Mapper, key: int, start: np.ndarray, seed: int) 
             if isinstance(step, LookFrom) and step is not going:
                 going, moves = step, robot.drive(step.pose)
         next(moves, None)
-        number = home.frames + index
+        number = mapper.frames
         mapper.add(*sensor.capture(number, robot.camera, untimed_stamp_ns(4 * number)))
     return False, robot.path_m
 
@@ -149,20 +169,22 @@ def _shows(home: Home, key: int, pose: np.ndarray) -> bool:
     return home.items[key].label in sensor.detect((ids := sensor.render(pose)[1]) * (ids == key), noisy=False).labels
 
 
-def _sweep_m(home: Home, start: np.ndarray, tour: list[np.ndarray], key: int) -> tuple[float, float]:
-    to_tour = _Robot(_true_floor(home), start).way_to(Goal(tuple(tour[0][:3, 3]), (0, 0, 0, 1))) or []
-    lead_m = sum(map(math.dist, to_tour, to_tour[1:]))
-    path_m = np.cumsum([lead_m, *(math.dist(a[:2, 3], b[:2, 3]) for a, b in pairwise(tour))])
-    views = list(islice((index for index, pose in enumerate(tour) if _shows(home, key, pose)), _SIGHTINGS))
-    return float(path_m[-1]), float(path_m[views[-1]]) if len(views) == _SIGHTINGS else math.nan
+def _sweep_m(home: Home, start: np.ndarray, key: int) -> tuple[float, float]:
+    robot = _Robot(_true_floor(home), start)
+    frames = robot.sweep(np.vstack([home.grid_in(room, _SWEEP_PITCH_M) for room in home.rooms if room.label != "hall"]))
+    views_m = list(islice((robot.path_m for _ in frames if _shows(home, key, robot.camera)), _SIGHTINGS))
+    for _ in frames:
+        pass
+    return robot.path_m, views_m[-1] if len(views_m) == _SIGHTINGS else math.nan
 
 
 def errands(config: Config, seed: int, each: int = 2) -> Iterator[Errand]:
     """After a first walk through one home, up to `each` errands for what it missed, and for what was moved since."""
     home, rng = Home(seed, entered=0.5), np.random.default_rng(seed)
     walk = [home.pose(index / home.frames) for index in range(round(_WALKED * home.frames))]
-    whole = Home(seed, entered=1)
-    tour = [whole.pose(1 - index / whole.frames) for index in range(whole.frames)]
+    # The robot then goes back to some place on that walk, so it does not stand just where the unseen space begins.
+    robot, home_place = _Robot(_true_floor(home), walk[-1]), _place_and_heading(walk[rng.integers(len(walk))])[0]
+    walk += [robot.camera for _ in robot.go_to(home_place)]
     places = [
         (item.position + yaw_matrix(item.yaw) @ place, item.yaw)
         for item in home.things().values()
@@ -191,5 +213,5 @@ def errands(config: Config, seed: int, each: int = 2) -> Iterator[Errand]:
                 is_fit = not any(_shows(changed, key, pose) for pose in walk)
             if is_fit:
                 outcome = _search(changed, copy.deepcopy(mapper), key, walk[-1], seed)
-                yield Errand(label, label in mapped, *outcome, *_sweep_m(changed, walk[-1], tour, key))
+                yield Errand(label, label in mapped, *outcome, *_sweep_m(changed, walk[-1], key))
                 break

@@ -78,6 +78,12 @@ class Home(Place):
         ]
         return int(np.argmin(outside_m))
 
+    def grid_in(self, room: TrueRoom, pitch_m: float) -> np.ndarray:
+        """(N, 3) the middles of the fewest equal tiles of a room's floor that have no longer side than this."""
+        counts = np.ceil((room.high - room.low) / pitch_m).astype(int)
+        middles = room.low + (np.argwhere(np.ones(counts)) + 0.5) / counts * (room.high - room.low)
+        return np.asarray(np.c_[middles, np.full(len(middles), room.storey * STOREY_M)] @ self._turn.T)
+
     def things(self) -> dict[int, Item]:
         return {key: item for key, item in self.items.items() if item.label in THINGS}
 
