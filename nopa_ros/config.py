@@ -139,6 +139,8 @@ class DetectorConfig(_Group):
 
     def keeps(self, label: str) -> bool:
         """Whether the class lists let this label through."""
+        if not (self.ignore or self.allow):
+            return True
         ignored, allowed = (
             any(self.vocabulary.includes(word, label) for word in words) for words in (self.ignore, self.allow)
         )

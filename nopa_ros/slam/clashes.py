@@ -23,6 +23,7 @@ _PEOPLE_CODE = int(np.searchsorted(DEPTH_OF_CODE_M, 1.2))  # What is nearer may 
 _CLASHING = 0.4  # The share of the surfaces that another pass sees through. The same pass must stay under half that.
 _CUT = 0.7  # Such a share of the same pass means that the view did not carry on.
 _CALM, _RECENT_TESTS = 0.03, 9  # Its median over so many tests, with sound poses in a scene at rest.
+_CALM_EVERY = 4  # With no cut and no new view, only one of so many tests is made, to follow that median.
 _LEAST_WITNESSED = 0.08  # The share of two views that must agree or be seen through, for them to prove anything.
 # A ride is a wait of 5 s to 5 minutes. A robot that waits longer is parked, while things round it change.
 _RIDE_NS = 5 * 10**9, 300 * 10**9
@@ -49,7 +50,7 @@ class Cut(NamedTuple):
 class ClashWatch:
     def __init__(self) -> None:
         self._tested_m, self._tested = -np.inf, 0  # The travel and the keyframe at the last test.
-        self._clashes = 0  # In a row.
+        self._tests = self._clashes = 0  # In all, and in a row.
         self.cut: Cut | None = None  #: the latest, until it lies some way back
         self._unrest = deque[float](maxlen=_RECENT_TESTS)  # The shares that the same pass saw through.
 
@@ -68,19 +69,22 @@ class ClashWatch:
         if not len(stations) or abs((newest := stations[-1])["travel_m"] - self._tested_m) < _TEST_EVERY_M:
             return False
         own = np.flatnonzero((stations["track"] == newest["track"]) & (stations["camera"] == newest["camera"]))
-        self._note_ride(stations, own)
+        has_new_view = self._note_ride(stations, own)
         self._tested_m, self._tested = newest["travel_m"], newest["keyframe"]
         since_cut = own[stations["keyframe"][own] > self.cut.keyframe] if self.cut else own[:0]
         if self.cut and len(since_cut) and np.ptp(stations["travel_m"][since_cut]) > self.cut.lasts_m:
             self.cut, self._clashes = None, 0
+        self._tests += 1
+        if not (self.cut or has_new_view or self._tests % _CALM_EVERY == 1):
+            return False
         if not np.isnan(share := self._clash(stations, own, self._witnesses(stations), map_T_world)):
             self._clashes = self._clashes + 1 if share > _CLASHING else 0
         if has_clashed := self._clashes >= _TESTS_IN_A_ROW:
             self._clashes = 0
         return has_clashed
 
-    def _note_ride(self, stations: np.ndarray, own: np.ndarray) -> None:
-        """A wait, or a new view from the same pose, as when the doors open."""
+    def _note_ride(self, stations: np.ndarray, own: np.ndarray) -> bool:
+        """A wait, or a new view from the same pose, as when the doors open. Returns whether any view was new."""
         recent = stations[own[stations["keyframe"][own] >= self._tested]]
         images, poses = recent["image"].astype(np.int16), recent["odom_T_camera"]
         is_new = (np.abs(np.diff(images, axis=0)) > _CHANGED_CODES).mean((1, 2)) > _NEW_VIEW
@@ -93,6 +97,7 @@ class ClashWatch:
                 first = own[stations["travel_m"][own].searchsorted(station["travel_m"] - _BEFORE_RIDE_M)]
                 since_ns = int(stations["stamp_ns"][first])
                 self.cut = Cut(int(station["keyframe"]), int(station["stamp_ns"]), since_ns, _AFTER_RIDE_M)
+        return bool(is_new.any())
 
     def _witnesses(self, stations: np.ndarray) -> np.ndarray:
         if not self.cut:
@@ -111,10 +116,11 @@ class ClashWatch:
         chosen, others = stations[np.r_[witnesses, same_pass, -1]], np.arange(len(witnesses))
         chosen["image"][chosen["image"] < _PEOPLE_CODE] = 0
         surfaces, poses = Surfaces(chosen), map_T_world @ chosen["world_T_camera"]
-        if not np.isnan(unrest := _seen_through(surfaces, poses, np.array([len(witnesses)]))):
-            self._unrest.append(unrest)
+        unrest = _seen_through(surfaces, poses, np.array([len(witnesses)]))
         if unrest > _CUT and not (self.cut and self.cut.keyframe >= chosen["keyframe"][-2]):
             self.note_leap(chosen[-2])
+        if not np.isnan(unrest):
+            self._unrest.append(unrest)
         if not (len(witnesses) and unrest < _CLASHING / 2):
             return np.nan
         if not (share := _seen_through(surfaces, poses, others)) > _CLASHING:
