@@ -21,13 +21,14 @@ def preview(source: Source, config: Config, max_frames: int | None = None, stop:
     # Whatever goes wrong does so again when the frame is read in earnest, after those before it have been fused.
     with source.previewing() as frames, suppress(Exception):
         for frame in islice(frames, min(max_frames or _MAX_FRAMES, _MAX_FRAMES)):
-            if calibrator.is_done or (stop and stop.is_set()):
+            if (calibrator.is_done and uprighter.is_done) or (stop and stop.is_set()):
                 break
             calibrator.add_pose(frame.stamp_ns, frame.world_T_camera)
-            if calibrator.wants(frame.world_T_camera):
+            if (to_calibrate := calibrator.wants(frame.world_T_camera)) or uprighter.wants(frame.world_T_camera):
                 with suppress(FrameError):
-                    calibrator.add_view(frame.world_T_camera, view := frame.decode(False))
-                    uprighter.seek_up(view)
+                    uprighter.add_view(view := frame.decode(False))
+                    if to_calibrate:
+                        calibrator.add_view(frame.world_T_camera, view)
     if calibrator.judge():
         source.camera = calibrator.camera
     return uprighter

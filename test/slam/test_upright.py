@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -13,7 +14,9 @@ from visiting import motion
 from walks import frames_of, misplaced, samples
 
 from nopa_ros import Camera, SceneGraph2D, load_config, open_source, run
+from nopa_ros.core.pose import BODY_T_OPTICAL
 from nopa_ros.pipeline import Pipeline
+from nopa_ros.slam.preview import preview
 from nopa_ros.slam.uprighter import Uprighter
 from nopa_ros.sources.upright import detections_as_recorded, detections_as_turned, turned, turned_for_good
 
@@ -95,3 +98,12 @@ def test_a_pixel_of_a_distorted_image_shows_the_same_point_once_it_is_turned(qua
     np.testing.assert_allclose(ray(other, moved), ray(frame, seen), atol=1e-5)
     assert moved.masks[0].ravel().tolist().index(True) == (0, 1, 3, 2)[quarters]
     np.testing.assert_allclose(detections_as_recorded(other, moved).boxes, seen.boxes, atol=1e-4)
+
+
+@pytest.mark.parametrize("start", [90, 240])
+def test_a_recording_is_read_ahead_until_an_unusual_up_is_sure(data, tmp_path, start):
+    frames = islice(open_source(data / "office-lounge", load_config()).frames(color=False), start, start + 100, 2)
+    black = np.zeros((360, 540, 3), np.uint8)
+    frames = [replace(f, color=black, world_T_camera=BODY_T_OPTICAL.T @ f.world_T_camera) for f in frames]
+    uprighter = preview(open_source(as_folder(tmp_path, frames), load_config()), load_config())
+    assert not any(uprighter.turn(frame).quarter_turns for frame in frames)
