@@ -28,7 +28,7 @@ _CHOOSE_EVERY = 10  # Keyframes, or about two seconds. Choosing once costs as mu
 _NO_NEW_VIEW_S = 3.0
 
 
-def _few_of_each_image(requests: Sequence[LookRequest]) -> list[LookRequest]:
+def few_of_each_image(requests: Sequence[LookRequest]) -> list[LookRequest]:
     counts, kept = Counter[int](), []
     for request in requests:
         counts[request.keyframe] += 1
@@ -93,7 +93,7 @@ class LookClient:
         progress = mapper.map.revision if final or urgent else self._keyframes // _CHOOSE_EVERY
         if (state := (mapper.map, mapper.config, final, progress, urgent)) != self._wanted_of:
             self._wanted, self._wanted_of = mapper.wanted_looks(_REQUESTS_AT_ONCE, final, urgent=urgent), state
-        wanted = _few_of_each_image(self._wanted) if urgent else self._wanted
+        wanted = few_of_each_image(self._wanted) if urgent else self._wanted
         if requests := list(map(messages.look_request_to_message, wanted)):
             self._publisher.publish(
                 msg.LookRequests(requests=requests, embedding_model=mapper.map.looks.embedding_model)

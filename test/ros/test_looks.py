@@ -5,6 +5,7 @@ from live import Feeder, set_parameter
 import numpy as np
 import pytest
 from rclpy.serialization import deserialize_message, serialize_message
+from ros.fusion.test_find import Client
 from std_msgs.msg import Header
 from support import from_hub
 
@@ -14,6 +15,7 @@ from nopa_ros.core.look import Look, LookRequest
 from nopa_ros.perception.detector import select
 from nopa_ros.questions.descriptions import sentence_encoder
 from nopa_ros.ros import messages
+from nopa_ros.ros.looks import few_of_each_image
 
 MASK = np.array([[1, 0, 0], [1, 1, 0]], bool)
 
@@ -63,6 +65,17 @@ def test_the_nodes_take_looks_and_answer_with_them(robot, data):
     assert set_parameter(robot, "detector", "detector.names", "sofa").successful
     feeder.send(frames[-1])
     robot.until(lambda: {item.label for item in found[-1].objects} == {"sofa"})
+
+    def labels_now():
+        feeder.send(frames[-1])
+        return {item.label for item in found[-1].objects}
+
+    finder = Client(robot).start(text="the tallest potted plant in the cellar")
+    robot.until(lambda: labels_now() == {"sofa", "potted plant"})
+    finder.handle.cancel_goal_async()
+    robot.until(lambda: labels_now() == {"sofa"})
+    finder.start(image=messages.jpeg_message(photo, Header()))
+    robot.until(lambda: seen.id in [item.id for feedback in finder.feedback for item in feedback.candidates], 120)
     assert [node.stop() for node in nodes] == [0, 0]
     (saved,) = (robot.folder / "maps").iterdir()
     assert Mapper.load(saved).graph().by_id[seen.id].photo
@@ -87,3 +100,8 @@ def test_fusion_goes_on_while_a_search_loads_its_model(robot, samples):
     nothing = robot.call(srv.Query, "/nopa/query", text="a giraffe")
     assert nothing.success and not nothing.objects and "nothing fits" in nothing.message
     assert node.stop() == 0
+
+
+def test_a_search_asks_for_few_looks_at_each_image():
+    requests = [LookRequest(key, keyframe, "front", 1, (0, 0, 9, 9)) for key, keyframe in enumerate([5, 5, 5, 4, 5, 4])]
+    assert [request.object_id for request in few_of_each_image(requests)] == [0, 1, 3, 5]
