@@ -23,6 +23,8 @@ SETTINGS = {
     "model": ("model", "A Hugging Face detector, or an RT-DETR-EGTR checkpoint."),
     "detections": ("detections", "A file of recorded detections, in place of the model."),
     "device": ("device", "auto, cpu or cuda."),
+    "effort": ("effort", "auto, usual or high."),
+    "weights": ("weights", "A file of `nopa fit`."),
     "preset": ("preset", "default or paper."),
     "seed": ("seed", "The seed of fusion's sampling."),
     "resume": ("map.resume", "A saved map to carry on from: its name, its path, or latest."),

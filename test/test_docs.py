@@ -44,6 +44,11 @@ def test_a_page_names_only_what_exists(page):
             build_parser().parse_args(shlex.split(command, comments=True))
 
 
+def test_every_setting_without_a_dot_is_an_argument_of_the_launch():
+    """It passes on any name with a dot, and `ros2 launch` silently ignores any other that is not declared."""
+    assert {name for name in SETTINGS if "." not in name} <= launch_arguments(ROOT / "launch/nopa.launch.py")
+
+
 def test_the_interfaces_are_all_listed():
     for path in (ROOT / "launch").glob("*.py"):
         assert all(f"`{name}`" in INTERFACES for name in {path.name, *launch_arguments(path)}), path

@@ -27,7 +27,7 @@ from nopa_ros.sources.images import color_from_message
 
 
 class DetectorNode(NopaNode):
-    uses = ("model", "detections", "device", "detector.", "look.")
+    uses = ("model", "detections", "device", "effort", "detector.", "look.")
 
     def __init__(self, before_loading: Callable[[Config], None] = lambda _: None) -> None:
         super().__init__("detector")

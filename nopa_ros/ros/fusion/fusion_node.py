@@ -36,6 +36,7 @@ class FusionNode(NopaNode):
         "preset",
         "device",
         "seed",
+        "weights",
         "world_frame",
         "up_axis",
         "fusion.",
