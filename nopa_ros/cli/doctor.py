@@ -91,12 +91,15 @@ def _live(config: "Config", seconds: float, commands: list[str]) -> Iterator[Fin
 def main(args: argparse.Namespace) -> int:
     import logging
 
+    from nopa_ros.core.weights import weights_of_setting
+
     logging.getLogger("nopa").setLevel(logging.ERROR)  # the findings repeat every warning
     config, commands, faults = read_config(args), list[str](), 0
 
     def findings() -> Iterator[Finding]:
         yield from check_install()
         try:
+            weights_of_setting(config.weights)
             if args.input:
                 yield from _recording(args.input, config, commands)
             elif ros_is_sourced():

@@ -151,6 +151,12 @@ def test_doctor_on_bags(tmp_path, capsys, monkeypatch):
     assert "FAIL 4 frames dropped (bad_depth)" in capsys.readouterr().out
 
 
+def test_doctor_reports_weights_that_cannot_be_read(tmp_path, capsys):
+    assert call("doctor", write_bag(tmp_path / "bag", [Rig()]), "--set", f"weights={tmp_path / 'lost.json'}") == 1
+    out = capsys.readouterr().out
+    assert "lost.json" in out.partition("FAIL")[2] and "nopa run" not in out
+
+
 def test_the_benchmark_reports_stages_and_the_ratio(capsys):
     assert call("bench", "--only", "fusion", "--json") == 0
     figures = json.loads(capsys.readouterr().out)["fusion"]
