@@ -111,6 +111,10 @@ def _thing(item: SceneObject, with_looks: bool) -> Thing:
     return Thing(item.label, item.box.size, item.embedding if with_looks else None)
 
 
+def _centres(objects: Sequence[SceneObject]) -> np.ndarray:
+    return np.array([item.box.center for item in objects]).reshape(-1, 3)
+
+
 class _Comparison:
     """Objects go by their indices in their graphs. Places are in the later graph's frame."""
 
@@ -127,8 +131,9 @@ class _Comparison:
         fresh = _without(new.sketches, set(old.sketches.images))
         self.old_emptiness = _emptiness(old.objects, old.sketches, fresh.moved(registration.old_T_new))
         self.new_emptiness = _emptiness(new.objects, fresh, old.sketches.moved(new_T_old))
-        self.old_centres = transformed(new_T_old, np.array([item.box.center for item in old.objects]).reshape(-1, 3))
-        self.new_centres = np.array([item.box.center for item in new.objects]).reshape(-1, 3)
+        self.old_centres = transformed(new_T_old, _centres(old.objects))
+        self._unconfirmed_centres = transformed(new_T_old, _centres(old.unconfirmed))
+        self.new_centres = _centres(new.objects)
 
     def distance_m(self, i: int, j: int) -> float:
         return math.dist(self.old_centres[i].tolist(), self.new_centres[j].tolist())
@@ -154,6 +159,20 @@ class _Comparison:
             if kinds[0][i] == kinds[1][j]
             and (self.distance_m(i, j) < MOVED_M or not self.old_emptiness[i] > _EMPTY < self.new_emptiness[j])
         ]
+
+    def were_unconfirmed(self) -> set[int]:
+        """The later graph's objects that the earlier had in the same place, though it did not yet believe in them."""
+
+        def is_same(was: SceneObject, item: SceneObject) -> bool:
+            kinds = {default_vocabulary().term(each.label).kind for each in (was, item)}
+            return len(kinds) == 1 or (was.id, was.first_seen_ns) == (item.id, item.first_seen_ns)
+
+        return {
+            j
+            for j, near in enumerate(KDTree(self._unconfirmed_centres).query_ball_point(self.new_centres, MOVED_M))
+            if any(is_same(self.old.unconfirmed[i], self.new.objects[j]) for i in near)
+            and not self.new_emptiness[j] > _EMPTY
+        }
 
     def same_by_looks(self, gone: list[int], come: list[int]) -> list[tuple[int, int]]:
         """What is clear across the whole place; and then, what is clear among the objects close by."""
@@ -188,7 +207,7 @@ def diff(old: SceneGraph, new: SceneGraph) -> Changes:
     # A resumed map is slow to give an object up, so one that it has not seen again may be gone all the same.
     stale = {j for i, j in by_id if left[i] and old.objects[i].sightings == new.objects[j].sightings and not by_hand}
     known_old = {i for i, j in by_id + by_place if j not in stale}
-    known_new = {j for _, j in by_id + by_place}
+    known_new = {j for _, j in by_id + by_place} | (set() if by_hand else compared.were_unconfirmed())
     gone = [
         i
         for i, item in enumerate(old.objects)

@@ -8,6 +8,7 @@ from visiting import lap, motion, moved, resumed
 
 from nopa_ros import Mapper, NopaError, diff, load_config, load_graph, open_source, save_graph
 from nopa_ros.cli.main import main
+from nopa_ros.core.sketches import Sketches
 from nopa_ros.graph.events import EventWatcher
 from nopa_ros.pipeline import Pipeline
 from nopa_ros.simulation.room import Room
@@ -46,6 +47,15 @@ def test_what_was_not_looked_at_or_not_detected_is_not_removed(laps, mapper):
     assert len(glance.objects) < len(mapper.graph().objects) / 2
     for later in (glance, blind, fuse(laps[0][:30]).graph(), fuse(laps[1]).graph(), mapper.graph()):
         assert diff(mapper.graph(), later)[1:] == ([], [])
+
+
+def test_what_was_only_unconfirmed_before_is_not_added(mapper, changed):
+    whole, later = mapper.graph(), fuse(changed).graph()
+    without_depth = replace(whole, sketches=Sketches(), objects=whole.objects[3:], relations=())
+    assert diff(without_depth, whole).added == list(whole.objects[:3])
+    assert not diff(replace(without_depth, unconfirmed=whole.objects[:3]), whole).added
+    ghosts = [replace(plant, id=999, confirmed=False) for plant in labelled(later, "plant")]
+    assert labels(diff(replace(whole, unconfirmed=ghosts), later)) == CHANGES
 
 
 def test_graphs_of_other_places_or_frames_are_refused(mapper):
