@@ -100,6 +100,29 @@ def test_a_batch_takes_one_upload_of_bytes_one_fetch_and_few_launches(load, fami
     assert "owl" not in family or not any("bicubic" in name for name in gpu.dtypes)
 
 
+@pytest.mark.parametrize("family", ["owlvit", "owlv2"])
+def test_a_card_searches_the_tiles_of_two_pictures_in_one_more_batch_and_finds_what_a_cpu_does(load, family):
+    pictures, exact = (
+        [Picture(smooth_image(300, 400, seed), 0, 0) for seed in (0, 1)],
+        {"detector.half_precision": "off"},
+    )
+    plain, expected = (
+        detect_all(detector, pictures, config)
+        for detector, config in (load(family, ON_CPU | exact | {"effort": effort}) for effort in ("usual", "high"))
+    )
+    with PretendGpu() as gpu:
+        gpu.card.is_integrated = False
+        detector, config = load(family, ON_CUDA | exact)
+        detect_all(detector, pictures[::-1], config)
+        gpu.counts.clear()
+        found = detect_all(detector, pictures, config)
+    launches, replays = gpu.counts.pop("launches"), gpu.counts.pop("replays")
+    assert gpu.counts == {"pinned uploads": 2, "pinned uploads of torch.uint8": 2, "fetches": 2}
+    assert launches < 40 and replays <= 4 and detector.description.endswith("CUDA graphs), with tiles")
+    assert len(expected[0].labels) > len(plain[0].labels)
+    assert_alike(found, expected, score_error=2e-3, box_error_px=0.5, share=0.98)
+
+
 def test_relations_from_a_batch_are_those_of_each_picture(load):
     exact, config = load("egtr", ON_CPU)
     with PretendGpu():
