@@ -23,6 +23,7 @@ import torch
 
 from nopa_ros.config import Config, load_config
 from nopa_ros.core.ahead import taken_ahead, threads
+from nopa_ros.core.camera import Camera
 from nopa_ros.core.errors import FrameError, NopaError
 from nopa_ros.core.frame import Frame
 from nopa_ros.core.graph import SceneGraph
@@ -40,7 +41,7 @@ from nopa_ros.sources.base import PassedOver, Source
 from nopa_ros.sources.consistency.check import InputCheck
 from nopa_ros.sources.inputs import open_source
 from nopa_ros.sources.selection import make_selector
-from nopa_ros.sources.upright import detections_as_recorded, detections_as_turned
+from nopa_ros.sources.upright import detections_as_turned, turned_detections
 from nopa_ros.warm_up import warm_up_aside
 
 _FRAMES_AHEAD = 4  # Decoded frames that wait, beyond those for the next batch.
@@ -61,7 +62,8 @@ class _Line(NamedTuple):
     camera_name: str
     stamp_ns: int
     fused: SceneGraph2D  #: in the pixels that second looks refer to
-    as_recorded: SceneGraph2D
+    camera: Camera
+    quarter_turns: int
     until_ns: int | None
 
 
@@ -171,18 +173,20 @@ class Pipeline:
         self._detector_times[int(self._detector_times[0, 1] > 0)] += time.perf_counter() - start, len(pictures)
         return [(frame, next(found) if isinstance(frame, Frame) else None) for frame in batch]
 
-    def recorded(self, steps: Iterable[Step]) -> Iterator[bytes]:
+    def recorded(self, steps: Iterable[Step], with_looks: bool = True) -> Iterator[bytes]:
         """This pipeline's `steps` as the lines of a detections file. With second looks, they all wait for the last."""
         looks = defaultdict[tuple[str, int], list[Look]](list)
         lines: Iterable[_Line] = self._lines(steps)
-        if self._looks:
+        may_show_people = self.config.look.photos == "all"
+        if self._looks and with_looks:
             self._looks.on_look = lambda look: looks[look.request.camera_name, look.request.stamp_ns].append(look)
             lines = list(lines)
-        for index, camera_name, stamp_ns, fused, as_recorded, until_ns in lines:
+        for index, camera_name, stamp_ns, fused, camera, quarter_turns, until_ns in lines:
             answered = (look for look in looks.pop((camera_name, stamp_ns), ()) if look.embedding is not None)
-            taken = {fused.row_of(look.request.box): RecordedLook(*look[1:]) for look in answered}
+            taken = {fused.row_of(look.request.box): RecordedLook(*look[1:], may_show_people) for look in answered}
             model = self._looks.embedding_model if self._looks else ""
-            yield detections_line(index, stamp_ns, replace(as_recorded, looks=taken), until_ns, model)
+            as_recorded = turned_detections(replace(fused, looks=taken), camera, -quarter_turns)
+            yield detections_line(index, stamp_ns, as_recorded, until_ns, model)
 
     def _lines(self, steps: Iterable[Step]) -> Iterator[_Line]:
         """Each waits to learn what is passed over next."""
@@ -190,8 +194,9 @@ class Pipeline:
         for frame, found in steps:
             if waiting:
                 yield waiting(self._take_passed_over_ns())
-            as_recorded = detections_as_recorded(frame, found)
-            waiting = partial(_Line, frame.index, frame.camera_name, frame.stamp_ns, found, as_recorded)
+            waiting = partial(
+                _Line, frame.index, frame.camera_name, frame.stamp_ns, found, frame.camera, frame.quarter_turns
+            )
         if waiting:
             yield waiting(self._take_passed_over_ns())
 

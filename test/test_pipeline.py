@@ -80,7 +80,11 @@ class Looker:
         (request,) = requests
         self.kept_at_answers.append(self.kept)
         image = self.images.get(request.camera_name, request.stamp_ns)
-        return [Look(request, np.eye(FRAMES)[image.rgb()[0, 0, 0]], {"chair": 0.3}) if image else Look(request)]
+        if not image:
+            return [Look(request)]
+        return [
+            Look(request, np.eye(FRAMES)[image.rgb()[0, 0, 0]], {"chair": 0.3}, photo=to_jpeg(image.rgb()[:8, :8], 80))
+        ]
 
 
 @pytest.fixture
@@ -88,9 +92,9 @@ def make(samples, monkeypatch):
     monkeypatch.setattr(look_rounds, "_PATIENCE", 4)
     monkeypatch.setattr(look_rounds, "_ROUND", 8)
 
-    def make(batch_size=1, faults=(), looker=None):
+    def make(batch_size=1, faults=(), looker=None, settings=()):
         monkeypatch.setattr(pipeline, "load_second_look", lambda *_: looker or Looker())
-        config = load_config({"device": "cpu", "camera.select": "off"})
+        config = load_config({"device": "cpu", "camera.select": "off", **dict(settings)})
         return pipeline.Pipeline(Walk(samples[:FRAMES], dict(faults)), config, Guesser(samples, batch_size))
 
     return make
@@ -125,6 +129,16 @@ def test_saved_detections_give_the_same_graph_without_the_models(make, samples, 
 
     assert content(replayed({})) == content(run.graph()) and run.graph().stats["looks"] > 10
     assert all(item.embedding is None for item in replayed({"look.enabled": "off"}).everything)
+
+
+def test_photos_that_were_not_checked_for_people_are_replayed_only_on_request(make, samples, tmp_path, monkeypatch):
+    run, path = make(settings={"look.photos": "all"}), tmp_path / "detections.jsonl"
+    path.write_bytes(b"".join(run.recorded(run.steps(20))))
+    monkeypatch.setattr(pipeline, "load_second_look", load_second_look)
+    for photos in ("all", "no_people", "off"):
+        config = run.config.changed({"detections": str(path), "look.photos": photos})
+        graph = graph_of(pipeline.Pipeline(Walk(samples[:20], {}), config))
+        assert graph.stats["looks"] and any(item.photo for item in graph.everything) == (photos == "all")
 
 
 def test_views_wait_no_longer_than_their_images_are_kept(make, monkeypatch):

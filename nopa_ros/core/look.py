@@ -33,3 +33,4 @@ class RecordedLook(NamedTuple):
     names: Mapping[str, float] | None
     mask: np.ndarray | None
     photo: bytes | None
+    photo_may_show_people: bool = False

@@ -58,7 +58,7 @@ def unturned_pose(frame: Frame) -> np.ndarray:
     )
 
 
-def _turned_detections(graph: SceneGraph2D, camera: Camera, quarters: int) -> SceneGraph2D:
+def turned_detections(graph: SceneGraph2D, camera: Camera, quarters: int) -> SceneGraph2D:
     """`camera` is that of the image before it is turned."""
     if not (quarters := quarters % 4):
         return graph
@@ -69,20 +69,26 @@ def _turned_detections(graph: SceneGraph2D, camera: Camera, quarters: int) -> Sc
             boxes = np.stack([height - bottom, left, height - top, right], 1)
         return boxes
 
-    masks = graph.masks and [None if mask is None else np.rot90(mask, -quarters).copy() for mask in graph.masks]
+    def turn_mask(mask: np.ndarray | None) -> np.ndarray | None:
+        return None if mask is None else np.rot90(mask, -quarters).copy()
+
     return replace(
-        graph, boxes=turn(graph.boxes), masks=masks, people=None if graph.people is None else turn(graph.people)
+        graph,
+        boxes=turn(graph.boxes),
+        masks=graph.masks and list(map(turn_mask, graph.masks)),
+        people=None if graph.people is None else turn(graph.people),
+        looks={row: look._replace(mask=turn_mask(look.mask)) for row, look in graph.looks.items()},
     )
 
 
 def detections_as_turned(frame: Frame, recorded: SceneGraph2D) -> SceneGraph2D:
     """From the pixels that the camera gave, to those of the frame."""
-    return _turned_detections(recorded, _turned_camera(frame.camera, -frame.quarter_turns), frame.quarter_turns)
+    return turned_detections(recorded, _turned_camera(frame.camera, -frame.quarter_turns), frame.quarter_turns)
 
 
 def detections_as_recorded(frame: Frame, found: SceneGraph2D) -> SceneGraph2D:
     """From the frame's pixels, to those that the camera gave."""
-    return _turned_detections(found, frame.camera, -frame.quarter_turns)
+    return turned_detections(found, frame.camera, -frame.quarter_turns)
 
 
 def usual_down(poses: Sequence[Callable[[], np.ndarray]], up: np.ndarray, samples: int) -> np.ndarray:

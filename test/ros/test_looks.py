@@ -1,5 +1,7 @@
 """The second look, search and photos between real nodes, with the real models."""
 
+from dataclasses import replace
+
 from live import Feeder, set_parameter
 
 import numpy as np
@@ -11,8 +13,9 @@ from support import from_hub
 
 from nopa_ros import Mapper, SceneGraph2D, load_config, load_detector, msg, open_source, srv
 from nopa_ros.core.errors import FrameError
-from nopa_ros.core.look import Look, LookRequest
+from nopa_ros.core.look import Look, LookRequest, RecordedLook
 from nopa_ros.perception.detector import select
+from nopa_ros.perception.detectors.recorded import detections_line
 from nopa_ros.questions.descriptions import sentence_encoder
 from nopa_ros.ros import messages
 from nopa_ros.ros.looks import few_of_each_image
@@ -79,6 +82,21 @@ def test_the_nodes_take_looks_and_answer_with_them(robot, data):
     assert [node.stop() for node in nodes] == [0, 0]
     (saved,) = (robot.folder / "maps").iterdir()
     assert Mapper.load(saved).graph().by_id[seen.id].photo
+
+
+def test_the_nodes_replay_the_looks_that_were_saved_with_detections(robot, samples):
+    look, path = RecordedLook(np.array([0, 1], np.float32), {}, None, b"\xff\xd8\0"), robot.folder / "d.jsonl"
+    with path.open("wb") as stream:
+        for frame, found in samples[:10]:
+            found = replace(found, looks=dict.fromkeys(range(len(found.labels)), look))
+            stream.write(detections_line(frame.index, frame.stamp_ns, found, look_model="mine"))
+    nodes, feeder = [robot.run("detector_node", {"detections": path}), robot.run("fusion_node")], Feeder(robot)
+    for frame, _ in samples[:10]:
+        feeder.send(frame)
+    objects = robot.graph(10).objects
+    robot.until(lambda: all(item.has_photo for item in robot.graphs[-1].objects))
+    assert bytes(robot.call(srv.Photo, "/nopa/photo", id=objects[0].id).photo.data) == look.photo
+    assert [node.stop() for node in nodes] == [0, 0]
 
 
 def test_fusion_goes_on_while_a_search_loads_its_model(robot, samples):

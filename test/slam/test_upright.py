@@ -14,6 +14,7 @@ from visiting import motion
 from walks import frames_of, misplaced, samples
 
 from nopa_ros import Camera, SceneGraph2D, load_config, open_source, run
+from nopa_ros.core.look import RecordedLook
 from nopa_ros.core.pose import BODY_T_OPTICAL
 from nopa_ros.pipeline import Pipeline
 from nopa_ros.slam.preview import preview
@@ -90,6 +91,7 @@ def test_a_pixel_of_a_distorted_image_shows_the_same_point_once_it_is_turned(qua
     distortion = (0.1, 0.02, 0.0, 0.0) if fisheye else (0.1, -0.05, 0.01, -0.02, 0, 0, 0, 0, 0.01, 0, -0.02, 0)
     frame = replace(samples([0])[0][0], camera=Camera(212, 160, 150.0, 160.0, 100.0, 85.0, distortion, fisheye))
     seen = SceneGraph2D.of(["cup"], [1], [[x - 4, y - 2, x + 4, y + 2]], masks=[np.array([[1, 0], [0, 0]])])
+    seen = replace(seen, looks={0: RecordedLook(None, None, seen.masks[0], None)})
 
     def ray(frame, graph):
         return frame.world_T_camera[:3, :3] @ (*frame.camera.rays(graph.boxes.reshape(2, 2).mean(0) - 0.5), 1)
@@ -97,6 +99,7 @@ def test_a_pixel_of_a_distorted_image_shows_the_same_point_once_it_is_turned(qua
     moved = detections_as_turned(other := turned(frame, quarters), seen)
     np.testing.assert_allclose(ray(other, moved), ray(frame, seen), atol=1e-5)
     assert moved.masks[0].ravel().tolist().index(True) == (0, 1, 3, 2)[quarters]
+    assert np.array_equal(moved.looks[0].mask, moved.masks[0])
     np.testing.assert_allclose(detections_as_recorded(other, moved).boxes, seen.boxes, atol=1e-4)
 
 

@@ -55,9 +55,11 @@ class _Look(_Model):
     embedding: Annotated[Base64Bytes, AfterValidator(_embedding)]
     mask: _Mask = None
     photo: Base64Bytes | None = None
+    photo_may_show_people: bool = False
 
     def build(self) -> RecordedLook:
-        return RecordedLook(np.asarray(self.embedding), self.names, _grid(self.mask), self.photo)
+        embedding = np.asarray(self.embedding)
+        return RecordedLook(embedding, self.names, _grid(self.mask), self.photo, self.photo_may_show_people)
 
 
 class _Object(_Model):
@@ -219,7 +221,10 @@ def _look_record(look: RecordedLook, model: str) -> dict[str, Any]:
     assert look.embedding is not None
     record: dict[str, Any] = {"model": model, "names": look.names, "embedding": embedding_to_text(look.embedding)}
     record |= {} if look.mask is None else {"mask": _mask_record(look.mask)}
-    return record | ({"photo": to_text(look.photo)} if look.photo else {})
+    if look.photo:
+        record["photo"] = to_text(look.photo)
+        record |= {"photo_may_show_people": True} if look.photo_may_show_people else {}
+    return record
 
 
 def _object_record(graph: SceneGraph2D, row: int, look_model: str) -> dict[str, Any]:

@@ -17,7 +17,7 @@ class RecordedLooks:
     needs_color = False
 
     def __init__(self, embedding_model: str, settings: LookConfig) -> None:
-        self.embedding_model, self._keeps_photos = embedding_model, settings.photos != "off"
+        self.embedding_model, self._photos = embedding_model, settings.photos
         self._found: dict[tuple[str, int], SceneGraph2D] = {}
 
     def look_for(self, vocabulary: Vocabulary) -> None:
@@ -43,7 +43,8 @@ class RecordedLooks:
         found = self._found.get((request.camera_name, request.stamp_ns))
         if not (found and (recorded := found.looks.get(found.row_of(request.box)))):
             return Look(request)
-        return Look(request, *recorded._replace(photo=recorded.photo if self._keeps_photos else None))
+        keeps_photo = self._photos == "all" or (self._photos == "no_people" and not recorded.photo_may_show_people)
+        return Look(request, recorded.embedding, recorded.names, recorded.mask, recorded.photo if keeps_photo else None)
 
     def answer(self, requests: Sequence[LookRequest]) -> list[Look]:
         return list(map(self._answer, requests))
