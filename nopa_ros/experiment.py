@@ -22,9 +22,11 @@ from nopa_ros.core.cache import cache_write, is_intact
 from nopa_ros.core.errors import NopaError, blaming
 from nopa_ros.core.files import read_text, write_file
 from nopa_ros.core.graph2d import SceneGraph2D
+from nopa_ros.core.weights import weights_of_setting
 from nopa_ros.evaluation.dataset import Dataset
 from nopa_ros.perception.detector import Detector
 from nopa_ros.perception.detectors.recorded import RecordedDetector
+from nopa_ros.perception.effort import is_high_effort
 from nopa_ros.perception.loading import is_open_model, load_detector
 from nopa_ros.pipeline import Pipeline
 from nopa_ros.sources.folders.scan import ScanSource
@@ -52,7 +54,8 @@ def _cache_file(task: Task) -> Path:
     ]
     detector = config.detector.model_dump(exclude={"allow", "ignore"}) | {"names": config.detector.vocabulary.terms}
     selection = config.selects_frames and (config.fusion.min_sightings, config.fusion.moving_timeout_s)
-    key = repr([config.model, files, detector, config.camera, selection, config.up_axis, task.scan.parent.resolve()])
+    frames = config.camera, selection, config.up_axis, task.scan.parent.resolve()
+    key = repr([config.model, files, is_high_effort(config), detector, *frames])
     return task.cache / hashlib.sha256(key.encode()).hexdigest()[:12] / f"{task.scan.name}.jsonl"
 
 
@@ -71,14 +74,14 @@ def run_scan(task: Task) -> Outcome:
         elif is_intact(cached := _cache_file(task)):
             detector = RecordedDetector.from_file(cached)
         else:
-            model_settings = task.config.model_dump(include={"model", "device", "detector"})
+            model_settings = task.config.model_dump(include={"model", "device", "effort", "detector"})
             detector, record = _load_model(Config(**model_settings)), io.BytesIO()
         config, has_model = task.config, task.oracle is None and not task.config.detections
         if has_model and config.look.enabled == "auto" and is_open_model(config.model):
             config = config.changed({"look.enabled": "on"})  # A run from the cache must give the same graph.
         pipeline = Pipeline(source, config, detector)
         if record:
-            record.writelines(pipeline.recorded(pipeline.steps()))
+            record.writelines(pipeline.recorded(pipeline.steps(), with_looks=False))
         else:
             for _ in pipeline.steps():
                 pass
@@ -94,6 +97,7 @@ def plan(dataset: Dataset, split: str, folder: Path, config: Config, cache: Path
     """The scans that `folder` still lacks. Refuses to mix graphs that were made with different settings."""
     config = config.for_dataset(dataset.name)
     settings = config.flat() | {"dataset": str(dataset.root.resolve()), "oracle": oracle}
+    settings["weights"] = weights_of_setting(config.weights).model_dump()  # A new fit may have the old one's name.
     settings = json.loads(json.dumps({name: value for name, value in settings.items() if name != "device"}))
     scans, record = dataset.scans(split), folder / "settings.json"
     if any((folder / f"{scan}.json").exists() for scan in scans):

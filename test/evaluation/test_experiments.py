@@ -7,12 +7,16 @@ import time
 from pathlib import Path
 
 import pytest
+from perception.tiny_models import save_tiny
 from support import NOPA, ROOT, content, nopa
 
-from nopa_ros import load_config
+from nopa_ros import NopaError, load_config, pipeline
 from nopa_ros.cli.main import main
+from nopa_ros.core.weights import built_in_weights
 from nopa_ros.evaluation.dataset import Dataset
 from nopa_ros.experiment import plan, run_locally, run_scan
+from nopa_ros.perception.detector import detect_all
+from nopa_ros.perception.detectors.recorded import RecordedDetector
 
 RECORDED = ["--detections", "detections.noisy.jsonl", "--device", "cpu"]
 
@@ -138,6 +142,36 @@ def test_the_models_2d_graphs_are_cached(dataset, data, tmp_path):
     (cached,) = tmp_path.glob("cache/*/*.jsonl")
     cached.write_text(cached.read_text().splitlines()[0])
     assert json.loads(run_scan(task))["stats"]["detector"].startswith("RT-DETR-EGTR")
+
+
+def test_each_effort_has_its_own_cache_which_holds_no_photos(dataset, tmp_path, monkeypatch):
+    exact = RecordedDetector.from_file(dataset / "data/room_0/detections.exact.jsonl")
+    # Random weights find nothing to look at.
+    monkeypatch.setattr(pipeline, "detect_all", lambda _, pictures, config: detect_all(exact, pictures, config))
+    for family in ("owlvit", "siglip"):
+        save_tiny(family, tmp_path / family)
+    settings = {"model": str(tmp_path / "owlvit"), "look.embedder": str(tmp_path / "siglip"), "look.photos": "all"}
+    settings |= {"device": "cpu", "detector.backend": "torch", "detector.names": "cup, door"}
+
+    def stats(effort):
+        config = load_config(settings | {"effort": effort, "camera.every": 8})
+        task, _ = plan(Dataset(dataset), "test", tmp_path / "out", config, tmp_path / "cache", oracle=False)
+        return json.loads(run_scan(task))["stats"]
+
+    usual, high = stats("usual"), stats("high")
+    assert usual["looks"] and "tiles" not in usual["detector"] and high["detector"].endswith("with tiles")
+    assert ["second_look" in path.read_text() for path in tmp_path.glob("cache/*/*.jsonl")] == [False, False]
+
+
+def test_graphs_of_two_fits_under_one_name_are_not_mixed(dataset, tmp_path):
+    config = load_config({"weights": str(path := tmp_path / "weights.json")})
+    path.write_text(built_in_weights().model_dump_json())
+    first, _ = plan(Dataset(dataset), "test", tmp_path / "out", config, tmp_path, oracle=False)
+    first.output.touch()
+    assert len(plan(Dataset(dataset), "test", tmp_path / "out", config, tmp_path, oracle=False)) == 1
+    path.write_text(built_in_weights().model_copy(update={"for_sure_detector": True}).model_dump_json())
+    with pytest.raises(NopaError, match="another weights"):
+        plan(Dataset(dataset), "test", tmp_path / "out", config, tmp_path, oracle=False)
 
 
 def test_the_oracle_on_a_data_set_in_3dssgs_layout(dataset, tmp_path):
