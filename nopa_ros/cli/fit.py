@@ -64,10 +64,12 @@ def _recordings(scenes: list[tuple[Any, ...]]) -> "list[Recording]":
 
 
 def main(args: argparse.Namespace) -> None:
+    from nopa_ros.config import DEFAULT_EMBEDDER
     from nopa_ros.core.weights import weights_of_setting
     from nopa_ros.fitting import report
     from nopa_ros.fitting.runs import Run, runs_of
     from nopa_ros.fitting.verdict import fit_weights
+    from nopa_ros.perception.detectors.recorded import RecordedDetector
     from nopa_ros.questions.looks import BY_MODEL
     from nopa_ros.sources.inputs import open_source
 
@@ -80,6 +82,9 @@ def main(args: argparse.Namespace) -> None:
     for changes in ({}, *also):  # A slip is reported before minutes are spent.
         for recording in recordings:
             open_source(recording.path, config.changed(changes))
+    for recording in recordings:
+        if recording.detections:
+            RecordedDetector.from_file(recording.detections.expanduser())
     in_use, runs = weights_of_setting(config.weights), list[Run]()
     for recording in recordings:
         log.info("mapping %s", recording.path)
@@ -91,6 +96,11 @@ def main(args: argparse.Namespace) -> None:
         print("With one place, none can be left out, so nothing says how good these weights are; add a --test-scene.")
     if args.search:
         weights, table = report.search_fits(runs, left_out)
+        if DEFAULT_EMBEDDER not in weights:  # Search falls back on those, so it cannot use a file without them.
+            raise NopaError(
+                f"wrote {args.output}, but not {args.search}: search is fitted on two or more places "
+                f"that are fully labelled, and had second looks by {DEFAULT_EMBEDDER}"
+            )
         write_file(args.search, BY_MODEL.dump_json(weights, indent=1) + b"\n")
         print(f"\n{table}")
     print(f"wrote {args.output}; use it with --set weights={args.output}")

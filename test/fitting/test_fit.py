@@ -60,6 +60,18 @@ def test_labels_in_another_frame_are_refused(scenes, tmp_path, capsys):
     assert "too few to fit on" in capsys.readouterr().err and not (tmp_path / "weights.json").exists()
 
 
+def test_no_weights_of_search_are_written_where_none_could_be_fitted(scenes, tmp_path, capsys):
+    weights, search = tmp_path / "weights.json", tmp_path / "search.json"
+    assert main(["fit", "--scene", *scenes[0], "-o", str(weights), "--search", str(search)]) == 1
+    assert "two or more places" in capsys.readouterr().err and weights.exists() and not search.exists()
+
+
+def test_a_missing_file_of_detections_is_reported_before_any_scene_is_mapped(scenes, tmp_path, capsys):
+    arguments = ["--scene", *scenes[0], "--scene", *scenes[1][:2], str(tmp_path / "lost.jsonl")]
+    assert main(["fit", *arguments, "-o", str(tmp_path / "weights.json")]) == 1
+    assert "lost.jsonl" in (errors := capsys.readouterr().err) and "mapping" not in errors
+
+
 def test_one_recording_cannot_be_two_places(scenes, tmp_path, capsys):
     assert main(["fit", "--scene", *scenes[0], "--scene", *scenes[0], "-o", str(tmp_path / "weights.json")]) == 1
     assert "--again" in capsys.readouterr().err
