@@ -51,7 +51,7 @@ class LookRounds:
         """Answer all that the map asks. After a request to stop, it gets only the answers that there are."""
         self._take_answers()
         if not stop.is_set() and (left := len({request.object_id for request in self._wanted(final=True)})):
-            log.info("taking a second look at %d more objects; Ctrl-C saves without them", left)
+            log.info("taking a second look at %d more objects", left)
         while not stop.is_set() and (wanted := self._wanted(final=True)):
             self._ask(wanted, networks, stop)
             self._take_answers()

@@ -16,9 +16,9 @@ from nopa_ros.naming.verdict import is_guessed, judge
 _SAME_PLACE_M, _SAME_PLACE_SHARE = 0.4, 0.6  # A view this near a better one keeps this share, since it says the same.
 _CLEARLY_BETTER = 1.5  # An object that has had its looks gets another only for a view this much better.
 _SAME_PICTURE_M = 0.05  # From this near a view that was looked at, another shows the same again.
-# A guessed object gets its first and its second look only while that may yet decide whether it is published: if
-# its score is at least this share of the least that is published, and under this value.
-_IN_DOUBT = ((1 / 20, np.inf), (1 / 2, 0.6))
+# A guessed object gets its first and its second look if it scores these shares of the least that is published. One look
+# alone often misnames it, and a third gains nothing.
+_WORTH_A_LOOK = (1 / 20, 1 / 2)
 _KNOWN_SHARE = 0.75  # Of the quality of an object's best look. That much of another view says nothing new.
 _SETTLED_KEYFRAMES = 30  # An object that wants no look seldom comes to want one in this time, about 6 s.
 
@@ -46,7 +46,7 @@ def _next_for_guess(
 ) -> list[int]:
     """As `_best_unasked`, but one view at a time, since each answer may settle the matter."""
     unasked = qualities * ~asked
-    if len(had) < len(_IN_DOUBT) and _IN_DOUBT[len(had)][0] * min_score <= score < _IN_DOUBT[len(had)][1]:
+    if len(had) < len(_WORTH_A_LOOK) and score >= _WORTH_A_LOOK[len(had)] * min_score:
         nearest_m = _nearest_m(origins, asked)
         repeats = (nearest_m < _SAME_PICTURE_M) & bool(had)
         worth = unasked * ~repeats * np.where(nearest_m < _SAME_PLACE_M, _SAME_PLACE_SHARE, 1)

@@ -24,3 +24,8 @@ def embedder_of(config: Config, map_model: str = "") -> str:
     if config.look.embedder or map_model in BUILT_IN_EMBEDDERS:
         return config.look.embedder or map_model
     return LARGE_EMBEDDER if is_high_effort(config) else DEFAULT_EMBEDDER
+
+
+def namers_with(embedder: str) -> tuple[str, ...]:
+    """The models that vote on a name. The large one alone names real rooms no better, but the two err differently."""
+    return (embedder, DEFAULT_EMBEDDER) if embedder == LARGE_EMBEDDER else (embedder,)

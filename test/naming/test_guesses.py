@@ -94,8 +94,8 @@ def by_margin(tmp_path):
     return {"weights": str(path)}
 
 
-@pytest.mark.parametrize(("score", "looks"), [(0.6, 1), (0.17, 2), (0.002, 0)], ids=["sure", "in doubt", "hopeless"])
-def test_a_guess_is_looked_at_while_it_is_in_doubt(by_margin, score, looks):
+@pytest.mark.parametrize(("score", "looks"), [(0.6, 2), (0.05, 1), (0.002, 0)], ids=["likely", "faint", "hopeless"])
+def test_a_guess_gets_more_looks_the_likelier_it_is(by_margin, score, looks):
     mapper, names = fuse(guessed("backpack", score), by_margin), {"backpack": 0.5}
     asked = [request.keyframe for _ in range(5) for request in look_at_all(mapper, names)]
     assert len(asked) == len(set(asked)) == looks

@@ -13,7 +13,7 @@ from nopa_ros.config import DEFAULT_EMBEDDER, LARGE_EMBEDDER
 from nopa_ros.core import device
 from nopa_ros.core.vocabulary import default_vocabulary
 from nopa_ros.perception.detectors.tiles import Tile, can_be_small, small_finds, tiles_of
-from nopa_ros.perception.effort import embedder_of, is_high_effort
+from nopa_ros.perception.effort import embedder_of, is_high_effort, namers_with
 
 
 @pytest.mark.parametrize(
@@ -22,6 +22,10 @@ from nopa_ros.perception.effort import embedder_of, is_high_effort
 )
 def test_the_namer_on_a_cpu(settings, embedder):
     assert embedder_of(load_config({"device": "cpu", **settings})) == embedder
+
+
+def test_the_large_namer_embeds_and_the_small_one_votes_too():
+    assert (namers_with(LARGE_EMBEDDER), namers_with("own")) == ((LARGE_EMBEDDER, DEFAULT_EMBEDDER), ("own",))
 
 
 @pytest.mark.parametrize(("map_model", "embedder"), [(DEFAULT_EMBEDDER,) * 2, ("a/stranger", LARGE_EMBEDDER)])

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from scipy.special import softmax
 
 from nopa_ros.config import DEFAULT_MODEL, Config
 from nopa_ros.core.blobs import mask_in_box
@@ -14,9 +13,10 @@ from nopa_ros.core.look import Look, LookRequest
 from nopa_ros.core.vocabulary import Vocabulary, default_vocabulary, load_vocabulary
 from nopa_ros.perception.detector import Detector, Picture
 from nopa_ros.perception.detectors.zero_shot import ZeroShotDetector
-from nopa_ros.perception.effort import embedder_of
-from nopa_ros.perception.namers.embedder import Embedder, crop
+from nopa_ros.perception.effort import embedder_of, namers_with
+from nopa_ros.perception.namers.embedder import crop
 from nopa_ros.perception.namers.image_store import ImageStore, KeptImage
+from nopa_ros.perception.namers.namer import Namer
 from nopa_ros.perception.namers.neighbours import owed_to_neighbours
 from nopa_ros.perception.namers.photos import may_show_person, take_photo
 from nopa_ros.perception.namers.segmenter import Segmenter
@@ -34,6 +34,11 @@ def _by_image(requests: Sequence[LookRequest]) -> dict[tuple[str, int], list[Loo
     return groups
 
 
+def _likely_names(probabilities: np.ndarray, vocabulary: Vocabulary) -> dict[str, float]:
+    best = np.argsort(-probabilities, kind="stable")[:_NAMES_IN_ANSWER]
+    return {vocabulary.terms[row].name: float(probabilities[row]) for row in best}
+
+
 class SecondLook:
     """`remember` may be called in one thread while the other methods run in another."""
 
@@ -41,17 +46,16 @@ class SecondLook:
 
     def __init__(self, config: Config, detector: Detector, map_model: str = "") -> None:
         self._config, self._settings, self._detector_settings = config, config.look, config.detector
-        self.embedding_model = embedder_of(config, map_model)
+        self.embedding_model, self._namers = "", list[Namer]()  # The first of them gives the embeddings.
+        self.suit(map_model)
         self.images = ImageStore(config.look.memory_mb << 20)
         self._decoders = ThreadPoolExecutor(_DECODERS, "decoder")
-        self._embedder = Embedder(config, self.embedding_model)
         self._segmenter = Segmenter.load(config, config.look.segmenter) if config.look.segmenter else None
         self._people_finder: Detector | None = None
         if config.look.photos == "no_people" and not (isinstance(detector, ZeroShotDetector) and detector.finds_people):
             finder_config = config.model_copy(update={"model": DEFAULT_MODEL, "effort": "usual"})
             self._people_finder = ZeroShotDetector(finder_config, load_vocabulary(_PERSON))
         self._vocabulary = config.detector.vocabulary
-        self._encoded: tuple[Vocabulary, np.ndarray] | None = None
 
     def look_for(self, vocabulary: Vocabulary) -> None:
         """Set the names that `answer` chooses among."""
@@ -60,18 +64,12 @@ class SecondLook:
     def suit(self, map_model: str) -> None:
         """Change to the embedder that a map needs whose embeddings are by this model."""
         if (model := embedder_of(self._config, map_model)) != self.embedding_model:
-            self._embedder, self.embedding_model, self._encoded = Embedder(self._config, model), model, None
+            self._namers, self.embedding_model = [Namer(self._config, name) for name in namers_with(model)], model
 
     def prepare(self) -> None:
         """Do now what the first answer would: load the network, and encode the names. New names take a while."""
-        if self._encoded is None:
-            self._embedder.embed_images([np.zeros((1, 1, 3), np.uint8)])
-        self._name_embeddings()
-
-    def _name_embeddings(self) -> np.ndarray:
-        if self._encoded is None or self._encoded[0] is not self._vocabulary:
-            self._encoded = self._vocabulary, self._embedder.captions.embed_names(self._vocabulary.terms)
-        return self._encoded[1]
+        for namer in self._namers:
+            namer.prepare(self._vocabulary)
 
     def capacity(self) -> float:
         """About how many images it can keep."""
@@ -84,7 +82,8 @@ class SecondLook:
 
     def batches(self, requests: Sequence[LookRequest], is_live: bool = False) -> list[list[LookRequest]]:
         """What to `answer` together, starting with the first request. Those that name one image share its work."""
-        batches, size = list[list[LookRequest]](), max(self._embedder.batch_size, 1 if is_live else _LOOKS_AT_ONCE)
+        batches: list[list[LookRequest]] = []
+        size = max(self._namers[0].embedder.batch_size, 1 if is_live else _LOOKS_AT_ONCE)
         for group in _by_image(requests).values():
             for start in range(0, len(group), _LOOKS_AT_ONCE):
                 part = group[start : start + _LOOKS_AT_ONCE]
@@ -96,6 +95,7 @@ class SecondLook:
     def answer(self, requests: Sequence[LookRequest]) -> list[Look]:
         """One look for each of the requests."""
         looks, crops, owed = {request: Look(request) for request in requests}, {}, {}
+        vocabulary = self._vocabulary
         kept = [(image, group) for key, group in _by_image(requests).items() if (image := self.images.get(*key))]
         decoded = self._decoders.map(KeptImage.rgb, [image for image, _ in kept])
         for (image, group), rgb in zip(kept, decoded, strict=True):
@@ -103,17 +103,14 @@ class SecondLook:
             masks, photos = self._masks(rgb, boxes), self._photos(rgb, boxes, image.found)
             for request, mask, photo in zip(group, masks, photos, strict=True):
                 looks[request], crops[request] = Look(request, mask=mask, photo=photo), crop(rgb, request.box)
-                owed[request] = owed_to_neighbours(request.box, image.found, self._vocabulary)
-        for request, embedding in zip(crops, self._embedder.embed_images(list(crops.values())), strict=True):
-            names = self._likely_names(embedding, owed[request])
-            looks[request] = looks[request]._replace(embedding=embedding, names=names)
+                owed[request] = owed_to_neighbours(request.box, image.found, vocabulary)
+        if crops:
+            pictures, owed_odds = list(crops.values()), np.array(list(owed.values()))
+            answers = [namer.name(pictures, vocabulary, owed_odds) for namer in self._namers]
+            embeddings, votes = zip(*answers, strict=True)
+            for request, embedding, shares in zip(crops, embeddings[0], np.mean(votes, 0), strict=True):
+                looks[request] = looks[request]._replace(embedding=embedding, names=_likely_names(shares, vocabulary))
         return [looks[request] for request in requests]
-
-    def _likely_names(self, embedding: np.ndarray, owed: np.ndarray) -> dict[str, float]:
-        (logits,) = self._embedder.captions.logits(embedding[None], self._name_embeddings())
-        probabilities = softmax(logits.astype(np.float64) - owed)
-        best = np.argsort(-probabilities, kind="stable")[:_NAMES_IN_ANSWER]
-        return {self._vocabulary.terms[row].name: float(probabilities[row]) for row in best}
 
     def _masks(self, rgb: np.ndarray, boxes: Sequence[Sequence[float]]) -> Sequence[np.ndarray | None]:
         if self._segmenter is None:

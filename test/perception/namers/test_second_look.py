@@ -83,7 +83,7 @@ def test_a_batch_takes_in_several_images_and_answers_in_order(second_look, monke
     looks = second_look.answer(requests)
     assert [look.request for look in looks] == requests
     assert [look.names and next(iter(look.names)) for look in looks] == ["door", "backpack", None, "poster"]
-    monkeypatch.setattr(second_look._embedder, "batch_size", 3)
+    monkeypatch.setattr(second_look._namers[0].embedder, "batch_size", 3)
     assert second_look.batches(requests, is_live=True) == [[DOOR, POSTERS[0], BACKPACK], [gone]]
 
 
