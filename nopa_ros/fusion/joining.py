@@ -4,6 +4,7 @@ import numpy as np
 
 from nopa_ros.fusion.compiled import compiled, inlined
 from nopa_ros.fusion.lift import Lifted
+from nopa_ros.fusion.repeats import is_seasoned
 from nopa_ros.fusion.shape import distance_outside
 from nopa_ros.fusion.shot import area, shared_area
 from nopa_ros.map.objects import Objects, join
@@ -65,6 +66,8 @@ def find_fragments(
             rival = objects.rows[other]
             theirs_within = _share_within(objects.particles[other], row)
             ours_within = _share_within(objects.particles[index], rival)
+            if (is_seasoned(row) and theirs_within < _DOUBLE) or (is_seasoned(rival) and ours_within < _DOUBLE):
+                continue  # What has stood a second pass takes in its doubles, but is not stretched to a newcomer.
             if labels[row.label].kind == labels[rival.label].kind:
                 if rival.last_keyframe != row.last_keyframe and _spans_both(seen, position, row, rival):
                     theirs_within = max(theirs_within, _FRAGMENT)

@@ -16,6 +16,7 @@ _SAME_PLACE_M = 0.3  # As far as the camera goes from one viewpoint to the next.
 _SAME_OUTLINE_M = 0.6  # From within this distance, a thing has much the same outline.
 _BOX_SLACK, _POSE_SLACK_RAD = 0.06, 0.02  # Two boxes are the same to within this share of their size, plus this angle.
 _FAR_MORE = 2  # A pass that gives an object this many times its evidence so far has taken a longer look.
+_SEASONING = 3  # Repeats.
 _SOLID_SUPPORT = 0.4  # A box in which depth shows less of its object is too unsure to say that it has shifted.
 
 
@@ -51,6 +52,12 @@ def find_familiar(known: Objects, shot: Shot) -> np.ndarray:
                 lately += keyframe > shot.keyframe - RECENT_KEYFRAMES
             familiar[index] = lately < _FAR_MORE * row.evidence
     return familiar
+
+
+@inlined
+def is_seasoned(row: np.record) -> bool:
+    """Whether a later pass has seen the object again as it was."""
+    return bool(row.sightings - row.evidence > _SEASONING)
 
 
 @inlined

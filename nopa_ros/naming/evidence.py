@@ -59,7 +59,7 @@ def _from_views(rows: np.ndarray, views: np.ndarray) -> dict[str, np.ndarray]:
     sameness = np.linalg.norm(_mean(directions, taken[..., None]), axis=-1)
     offsets_m = views["origin"] - _mean(views["origin"], taken[..., None])[:, None]
     stillness = np.clip(2 - np.sqrt(_mean((offsets_m**2).sum(-1), taken)) / _STILL_M, 0, 1) * taken.any(1)
-    viewpoints = np.maximum(rows["viewpoints"], stillness * _USUAL_VIEWPOINTS)
+    viewpoints = np.maximum(np.minimum(rows["viewpoints"], rows["evidence"]), stillness * _USUAL_VIEWPOINTS)
     return {
         "viewpoints": np.log(viewpoints.clip(1, _ENOUGH_VIEWPOINTS)),
         "parallax": np.maximum(np.sqrt(np.maximum(1 - sameness**2, 0)) * taken.any(1), stillness * _USUAL_PARALLAX),

@@ -64,6 +64,26 @@ def test_more_laps_change_neither_a_box_nor_its_score():
     np.testing.assert_allclose(last.box.center, first.box.center, atol=0.01)
 
 
+def test_laps_do_not_make_a_guess_surer():
+    def rare_guess(step, graph):
+        seen = slice(None if 6 <= step < 10 else 0)
+        return SceneGraph2D.of(graph.labels[seen], 0.3 * graph.scores[seen], graph.boxes[seen], usual_min_score=0.1)
+
+    patrol = Patrol()
+    (second,), (last,) = patrol.laps(2, rare_guess).everything, patrol.laps(6, rare_guess).everything
+    assert last.score < second.score + 0.03
+
+
+def test_two_things_that_stood_a_second_lap_are_not_joined_by_one_box_round_both():
+    def one_box(step, graph):
+        return SceneGraph2D.of(["cabinet"], [0.9], [[*graph.boxes[:, :2].min(0), *graph.boxes[:, 2:].max(0)]])
+
+    patrol = Patrol()
+    patrol.put(51, "cabinet", 1.2, 0.55)
+    before = patrol.laps(2)
+    assert len(before.objects) == 2 and not before.by_id.keys() & patrol.laps(4, one_box).merged.keys()
+
+
 @pytest.mark.parametrize(("x", "y"), [(1.2, 0.2), (0.95, 0), (1.45, 0), (1.2, -0.9)])
 def test_a_thing_that_is_pushed_between_laps_is_followed(x, y):
     patrol = Patrol()
