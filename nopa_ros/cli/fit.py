@@ -40,7 +40,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="KEY=VALUE",
-        help="also fit and score with this setting changed, such as effort=high",
+        help="also score with this setting changed, such as effort=high",
     )
     parser.add_argument("--search", type=Path, metavar="FILE.json", help="also fit the package's search_weights.json")
     add_settings(parser, "model", "device", "every")

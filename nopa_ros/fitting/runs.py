@@ -17,6 +17,7 @@ from nopa_ros.mapper import Mapper
 from nopa_ros.pipeline import Pipeline
 from nopa_ros.sources.inputs import open_source
 
+AS_SET = "as set"
 #: Each gives one frame in so many, and perhaps poorly. Recorded detections cannot be made poorer.
 _WORSE_CAMERAS = ((4, False), (2, True))
 _SHRINK, _BLUR_PX, _NOISE = 0.5, 0.7, 4.0  # A poor one has these: of each side, in its own pixels, and of 255.
@@ -69,7 +70,7 @@ def runs_of(recording: Recording, config: Config, also: Sequence[Mapping[str, An
     if recording.detections:
         config = config.changed({"detections": str(recording.detections)})
     for changes in ({}, *also):
-        trial = " ".join(f"{name}={value}" for name, value in changes.items()) or "as set"
+        trial = " ".join(f"{name}={value}" for name, value in changes.items()) or AS_SET
         yield Run(recording, trial, _mapped(recording, config.changed(changes)))
     if recording.is_fitted_on:
         for fewer, poorly in _WORSE_CAMERAS[: 1 if recording.detections else None]:

@@ -11,7 +11,7 @@ from nopa_ros.core.errors import NopaError
 from nopa_ros.core.weights import NAME_FEATURES, SCORE_FEATURES, Stages, Weights, vector
 from nopa_ros.evaluation.scene import MIN_IOU, compare
 from nopa_ros.fitting.regression import fit_chance, fit_choice
-from nopa_ros.fitting.runs import Run
+from nopa_ros.fitting.runs import AS_SET, Run
 from nopa_ros.graph.snapshot import believed_slots
 from nopa_ros.map.looks import Appearance
 from nopa_ros.map.objects import Objects
@@ -83,7 +83,8 @@ def _fit_stages(runs: Sequence[Run], with_looks: bool) -> Stages | None:
 
 
 def fit_weights(runs: Sequence[Run]) -> Weights:
-    """Where the runs had no second looks, the weights take no notice of any."""
+    """Where the runs had no second looks, the weights take no notice of any. Other settings are only tried."""
+    runs = [run for run in runs if run.trial in ("", AS_SET)]
     if not (before_looks := _fit_stages(runs, with_looks=False)):
         raise NopaError(
             f"fewer than {_LEAST_RIGHT} objects fit a labelled box and had its name, which is too few to fit on; "

@@ -62,7 +62,7 @@ def default_office(data, tmp_path_factory):
     return load_scene(data / "office/objects.json"), run(data / "office", load_config({"detections": str(path)}))
 
 
-@pytest.mark.parametrize(("figure", "least"), [("f1", 70), ("precision", 78), ("recall_small", 55), ("on_f1", 47)])
+@pytest.mark.parametrize(("figure", "least"), [("f1", 73), ("precision", 81), ("recall_small", 60), ("on_f1", 52)])
 def test_the_accuracy_of_the_default_models(default_office, figure, least):
     scores = score_scene(*default_office)
     assert scores[figure] >= least, scores
