@@ -128,9 +128,7 @@ def test_after_a_lost_message_the_copy_waits_for_the_whole(robot):
 
 
 def test_the_manual_s_example_follows_the_graph(robot, slow_whole, capsys):
-    (example,) = re.findall(
-        r"```python\n(from nopa_ros.ros.*?)```", (ROOT / "docs/large-maps.md").read_text(), re.DOTALL
-    )
+    (example,) = re.findall(r"```py\n(from nopa_ros.ros.*?)```", (ROOT / "docs/interfaces.md").read_text(), re.DOTALL)
     exec(example, names := {"node": robot.node})
     slow_whole()
     robot.until(lambda: names["graph"].sequence == 1)
