@@ -22,7 +22,7 @@ def _scores(layout: Layout) -> dict[str, np.ndarray]:
     standing_together = subject["on_floor"] & target["on_floor"] & ~subject["flat"] & ~target["flat"]
     near = standing_together & (layout.gap_m < _NEAR_M) & (girth(subject) < _NEAR_GIRTH * girth(target))
     above = layout.hangs_over & layout.is_smaller & (layout.rise_m < _MAX_ABOVE_M) & ~target["flat"]
-    support = 0.12 * layout.has_footing + 0.05 * layout.is_at_top
+    support = 0.12 * layout.has_footing + 0.05 * layout.is_at_top - 0.1 * target["doubt"]
     return {
         "in": layout.is_enclosed * (0.7 + 0.1 * layout.share_over),
         "on": (layout.rests_on & ~layout.is_enclosed) * (0.6 + 0.15 * layout.share_over + support + 0.06 * size),

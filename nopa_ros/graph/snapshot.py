@@ -78,6 +78,7 @@ class _Layers:
         # Someone has vouched for an object that was edited.
         guessed = is_guessed(rows, self._scene.weights) & (rows["edited_at"] == 0) & self._config.existence
         scores = np.array([item.score for item in items], float)
+        boxes["doubt"] = (1 - scores) * guessed
         for index in np.flatnonzero(guessed & (scores < self._config.min_object_score)):
             items[index] = replace(items[index], confirmed=False)
         return _Descriptions(object_array(items), object_array(terms), scores, guessed, boxes)

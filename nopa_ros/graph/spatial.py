@@ -18,6 +18,7 @@ SOLID = np.dtype(
         ("yaw", "f4"),
         ("radius", "f4"),  # of the sphere round the box
         ("kind", "i4"),
+        ("doubt", "f4"),  # the chance that a guess is wrong
         ("on_floor", "?"),
         ("flat", "?"),
         ("hangs", "?"),  # such things are fixed to a wall or a ceiling

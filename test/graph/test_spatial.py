@@ -23,6 +23,7 @@ def relations(**clouds):
     boxes["id"] = boxes["kind"] = range(len(labels))
     boxes["centre"], boxes["half_size"], boxes["on_floor"] = (low + high) / 2, (high - low) / 2, low[:, 2] < 0.05
     boxes["radius"] = np.linalg.norm(boxes["half_size"], axis=1)
+    boxes["doubt"] = [0.5 * label.startswith("doubtful") for label in labels]
     boxes["hangs"] = [label == "window" for label in labels]
     found = GeometricRelations().update(Solids(boxes, particles.__getitem__), np.ones(len(labels), bool)).facts
     return {(labels[edge.subject], edge.predicate, labels[edge.object]) for edge in found}
@@ -48,6 +49,11 @@ def test_what_is_fixed_to_a_wall_is_not_on_the_thing_below_it():
 def test_the_surface_under_a_thing_beats_a_box_that_reaches_under_it():
     chair = cloud((128, (-0.5, -0.9, 0), (0.6, -0.6, 0.76)), (128, (-0.5, 0.6, 0), (0.6, 0.9, 0.76)))
     assert ("bowl", "on", "table") in relations(chair=chair, table=cloud((240, *TOP), CLUTTER), bowl=BOWL)
+
+
+def test_of_two_supports_in_one_place_the_surer_has_it():
+    wider = cloud((256, (-1.5, -1, 0.74), (1.5, 1, 0.76)))
+    assert ("bowl", "on", "table") in relations(doubtful_counter=wider, table=TABLE, bowl=BOWL)
 
 
 @pytest.mark.parametrize("x", [0.19, 0.23, 0.3])
