@@ -12,13 +12,21 @@ _SAME_KIND = 0.5  # Two things of a kind are one if this share of either lies in
 _SAME_PLACE = 0.6  # Two of any names are one if this share of each lies in the other.
 _PART = 0.4  # The share of a part that lies in its whole.
 _PRINTED = 0.6  # The share of a solid thing that lies in a poster, a window or a door.
+# A stool may stand under a table, but a couch does not rise through one. A box that holds most but not all of a piece of
+# furniture, which fills this share of it and scores this much more, is that piece with the floor round it.
+_MOSTLY_IN, _WHOLLY_IN, _FILLED, _FAR_SURER = 0.8, 0.95, 0.2, 0.3
 
 
-def _accounts_for(other: Term, term: Term, inside: float, holds: float, other_is_better: bool) -> bool:
-    """`inside` is the share of the object that lies in the other, and `holds` that of the other in it."""
+def _accounts_for(other: Term, term: Term, inside: float, holds: float, other_is_better: bool, lead: float) -> bool:
+    """`inside` is the share of the object that lies in the other, and `holds` that of the other in it.
+
+    `lead` is by how much the other scores more.
+    """
     double = (term.kind == other.kind and max(inside, holds) > _SAME_KIND) or min(inside, holds) > _SAME_PLACE
     printed = other.flat and other.place != "floor" and not term.flat and inside > _PRINTED
-    return (double and other_is_better) or (term.is_part_of(other) and inside > _PART) or printed
+    pierced = term.place == other.place == "floor" and _MOSTLY_IN < holds < _WHOLLY_IN
+    engulfs = pierced and inside > _FILLED and lead > _FAR_SURER
+    return (double and other_is_better) or engulfs or (term.is_part_of(other) and inside > _PART) or printed
 
 
 def _accounts(
@@ -29,10 +37,13 @@ def _accounts(
     inside, holds = share_inside(ours, theirs), share_inside(theirs, ours)
     higher, tied = scores[targets] > scores[subjects], scores[targets] == scores[subjects]
     better, first = higher | (tied & (targets > subjects)), higher | (tied & (targets < subjects))
+    lead = scores[targets] - scores[subjects]
     accounting = [
         pair
         for pair in np.flatnonzero(np.maximum(inside, holds) > _PART).tolist()
-        if _accounts_for(terms[targets[pair]], terms[subjects[pair]], inside[pair], holds[pair], better[pair])
+        if _accounts_for(
+            terms[targets[pair]], terms[subjects[pair]], inside[pair], holds[pair], better[pair], lead[pair]
+        )
     ]
     return Pairs(subjects, targets, first).take(np.array(accounting, int))
 
