@@ -12,8 +12,8 @@ _SAME_KIND = 0.5  # Two things of a kind are one if this share of either lies in
 _SAME_PLACE = 0.6  # Two of any names are one if this share of each lies in the other.
 _PART = 0.4  # The share of a part that lies in its whole.
 _PRINTED = 0.6  # The share of a solid thing that lies in a poster, a window or a door.
-# A stool may stand under a table, but a couch does not rise through one. A box that holds most but not all of a piece of
-# furniture, which fills this share of it and scores this much more, is that piece with the floor round it.
+# A stool may stand under a table, but a couch does not rise through one. A box that holds most but not all of a piece
+# of furniture, which fills this share of it and scores this much more, is that piece with the floor round it.
 _MOSTLY_IN, _WHOLLY_IN, _FILLED, _FAR_SURER = 0.8, 0.95, 0.2, 0.3
 
 
