@@ -1,5 +1,6 @@
 """Whether the robot has come to another place with the same coordinates, by its walls or by its furniture."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from nopa_ros.slam.clashes import ClashWatch, Cut
 from nopa_ros.visits.registration import MOST, share_gone
 
 _EVERY = 4  # Keyframes between looks at the furniture after a cut.
+_IN_SIGHT_M = 15.0  # The views since a cut cannot have shown what is farther from the camera.
 
 
 class LiftWatch:
@@ -46,6 +48,8 @@ class LiftWatch:
         if self._before is None or scene.keyframes.count < self._looked + _EVERY:
             return False
         self._looked, since = scene.keyframes.count, np.flatnonzero(scene.sketches.keyframes > cut.keyframe)
-        if not np.isnan(share := share_gone(self._before, scene.seen().subset(since.tolist()))):
+        here = self._builder.corrector.stations[-1]["world_T_camera"][:3, 3].tolist()
+        near = [item for item in self._before.objects if math.dist(item.centroid, here) < _IN_SIGHT_M]
+        if not np.isnan(share := share_gone(replace(self._before, objects=near), scene.seen().subset(since.tolist()))):
             self._before = None
         return share > MOST

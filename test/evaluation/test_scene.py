@@ -116,9 +116,10 @@ def test_the_command(files, capsys):
 
 
 def test_arguments_that_do_not_go_together(files, tmp_path, capsys):
+    (unlabelled := tmp_path / "unlabelled").mkdir()
     for arguments, complaint in {
         (files[1], files[0]): "labelled objects first",
-        (str(tmp_path), files[1]): "objects.json and one graph",
+        (str(unlabelled), files[1]): "objects.json and one graph",
         (*files, "--scans", "a"): "--scans is for a data set",
     }.items():
         assert main(["eval", *arguments]) == 1 and complaint in capsys.readouterr().err

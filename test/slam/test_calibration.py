@@ -161,7 +161,10 @@ def assert_true(frames, walk):
 
 
 @pytest.mark.parametrize("write", [as_bag, as_folder])
-def test_a_recording_is_corrected_from_its_first_frame_and_the_doctor_says_how(tmp_path, capsys, walk, write):
+def test_a_recording_is_corrected_from_its_first_frame_and_the_doctor_says_how(
+    tmp_path, capsys, monkeypatch, walk, write
+):
+    monkeypatch.delenv("AMENT_PREFIX_PATH", raising=False)
     path = write(tmp_path, all_three(walk)[:60])
     preview(source := open_source(path, load_config()), load_config())
     frames = list(source.frames(color=False))
