@@ -343,3 +343,7 @@ def test_a_picture_is_read_as_a_viewer_shows_it(tmp_path):
     on_its_side[274] = 6
     cut_out.convert("RGB").save(tmp_path / "photo.jpg", exif=on_its_side)
     assert read_picture(tmp_path / "photo.jpg").shape == (2, 1, 3)
+
+
+def test_a_question_about_the_given_object_is_said_plainly():
+    assert ask(FLAT, id=11, text="what is it on?").understood == "Find anything that it is on."

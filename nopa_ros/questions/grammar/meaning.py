@@ -220,6 +220,8 @@ def say_condition(condition: Condition, is_plural: bool = False, is_negated: boo
             return say_condition(inner, is_plural, not is_negated)
         case Either(parts):
             return (" and " if is_negated else " or ").join(say_condition(c, is_plural, is_negated) for c in parts)
+        case Related("on" | "in" as relation, (anchor,), True) if anchor.sort == "given":
+            return f"it is{' not' * is_negated} {relation}"
         case Related(relation, (anchor,), True):
             place = {"with": f"on or by {it}", "holding": f"on or in {it}"}.get(relation, f"{relation} {it}")
             return f"{have} {say_phrase(anchor)} {place}"
