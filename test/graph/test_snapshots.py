@@ -69,12 +69,17 @@ def test_so_do_those_after_edits_looks_and_new_settings(samples):
     mapper = fuse(guessed(samples))
     on = next(edge for edge in mapper.graph(update_floor=False).relations if edge.predicate == "on")
     a, b = next(key for key in mapper.graph(update_floor=False).by_id if key not in on[:2]), on.subject
+
+    def scores_of_the_edge():
+        return [edge.score for edge in assert_as_if_fresh(mapper).relations if edge._replace(score=on.score) == on]
+
     mapper.edit(delete=[on.object])
-    assert on not in assert_as_if_fresh(mapper).relations
+    assert not scores_of_the_edge()
     mapper.edit(restore=[on.object])
-    assert on in assert_as_if_fresh(mapper).relations
+    (restored,) = scores_of_the_edge()
+    assert restored > on.score  # Whoever restores a support vouches for it.
     mapper.edit(rename={b: "window"})
-    assert on not in assert_as_if_fresh(mapper).relations
+    assert not scores_of_the_edge()
     mapper.edit(merge=[[a, b]])
     assert assert_as_if_fresh(mapper).merged[b] == a
     mapper.add_looks([Look(request, None, {"piano": 1.0}) for request in mapper.wanted_looks(9, final=True)], "")
