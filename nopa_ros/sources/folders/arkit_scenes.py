@@ -11,7 +11,7 @@ from nopa_ros.core.files import content_lines, read_text
 from nopa_ros.core.pose import pose_parts, rigid
 from nopa_ros.sources.folders.parsing import File, Lens, numbered_files, reading
 from nopa_ros.sources.folders.pictures import color_files, confident_depths, depth_files
-from nopa_ros.sources.folders.source import Capture, Shot
+from nopa_ros.sources.folders.source import Capture, StoredFrame
 from nopa_ros.sources.tf.links import Trajectory
 
 _TIMED = r".*_(\d+\.\d+)"  # The files are named for the scan, and for their time in seconds.
@@ -57,10 +57,10 @@ def read_arkit_scenes(folder: Path) -> Capture | None:
     trajectory, colors = _trajectory(frames / "lowres_wide.traj"), color_files(frames / "lowres_wide", _TIMED)
     depths = confident_depths(depth_files(frames / "lowres_depth", _TIMED), depth_files(frames / "confidence", _TIMED))
     lenses = numbered_files(lens_folder := frames / "lowres_wide_intrinsics", _TIMED + r"\.pincam")
-    depth_times_s, lens_times_s, shots = np.array(list(depths)), np.array(list(lenses)), []
+    depth_times_s, lens_times_s, stored = np.array(list(depths)), np.array(list(lenses)), []
     for time_s, color in colors.items():
         depth_s, lens_file = _nearest(depth_times_s, time_s), lenses.get(_nearest(lens_times_s, time_s))
         depth = depths[depth_s] if abs(depth_s - time_s) < _SAME_TIME_S else None
         lens = partial(_read_lens, lens_file) if lens_file else partial(_missing_lens, lens_folder)
-        shots.append(Shot(color, depth, partial(trajectory.pose_at, round(time_s * 1e9)), lens, time_s))
-    return Capture(shots, depth_scale=0.001, world="level")
+        stored.append(StoredFrame(color, depth, partial(trajectory.pose_at, round(time_s * 1e9)), lens, time_s))
+    return Capture(stored, depth_scale=0.001, world="level")

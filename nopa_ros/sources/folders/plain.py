@@ -5,7 +5,7 @@ from pathlib import Path
 from nopa_ros.core.errors import NopaError
 from nopa_ros.sources.folders.parsing import PoseReader, first_existing, lens_file, pose_files, pose_table
 from nopa_ros.sources.folders.pictures import color_files, depth_files
-from nopa_ros.sources.folders.source import Capture, Shot
+from nopa_ros.sources.folders.source import Capture, StoredFrame
 
 _COLOR_FOLDERS = ("color", "colour", "rgb", "images", "image")
 _DEPTH_FOLDERS = ("depth", "depths")
@@ -38,7 +38,7 @@ def read_plain(folder: Path) -> Capture | None:
     depth_lens = first_existing(folder, (name.format("depth") for name in _SCANNET_LENSES))
     lens = lens_file(color_lens or first_existing(folder, _LENSES) or folder / _LENSES[0])
     return Capture(
-        [Shot(color, depths.get(number), poses.get(number), lens) for number, color in colors.items()],
+        [StoredFrame(color, depths.get(number), poses.get(number), lens) for number, color in colors.items()],
         depth_lens=lens_file(depth_lens) if depth_lens else None,
         depth_lens_has_own_file=bool(depth_lens),
         original_sizes=_SCANNET_SIZES if color_lens else (),

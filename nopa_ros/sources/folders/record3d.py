@@ -17,7 +17,7 @@ from nopa_ros.core.validation import explain
 from nopa_ros.sources.conventions import CAMERA_AXES
 from nopa_ros.sources.folders.parsing import File, Lens, numbered_files, open_zip, reading
 from nopa_ros.sources.folders.pictures import DepthReader, color_files, without_doubtful
-from nopa_ros.sources.folders.source import Capture, Shot
+from nopa_ros.sources.folders.source import Capture, StoredFrame
 
 
 class _Metadata(BaseModel):
@@ -91,8 +91,8 @@ def read_record3d(path: Path) -> Capture | None:
     confidences = numbered_files(root / "rgbd", r"(\d+)\.conf")
     for number, depth in numbered_files(root / "rgbd", r"(\d+)\.depth").items():
         depths[number] = partial(_packed_depth, depth, confidences.get(number), metadata)
-    shots = [
-        Shot(
+    frames = [
+        StoredFrame(
             color,
             depths.get(number),
             partial(metadata.pose, int(number)) if number < len(metadata.poses) else None,
@@ -101,4 +101,4 @@ def read_record3d(path: Path) -> Capture | None:
         )
         for number, color in color_files(root / ("rgbd" if packed else "rgb"), r"(\d+)", r"\.jpe?g").items()
     ]
-    return Capture(shots, world="arkit", original_sizes=[(metadata.w, metadata.h)], is_one_stream=is_zipped)
+    return Capture(frames, world="arkit", original_sizes=[(metadata.w, metadata.h)], is_one_stream=is_zipped)

@@ -9,7 +9,7 @@ from nopa_ros.core.files import read_text
 from nopa_ros.core.validation import explain
 from nopa_ros.sources.folders.parsing import Lens, first_existing, pose_table
 from nopa_ros.sources.folders.pictures import color_files, depth_files
-from nopa_ros.sources.folders.source import Capture, Shot
+from nopa_ros.sources.folders.source import Capture, StoredFrame
 
 
 class _Camera(BaseModel):
@@ -43,5 +43,7 @@ def read_replica(folder: Path) -> Capture | None:
     except ValidationError as error:
         raise NopaError(f"{file}: {explain(error)}") from error
     lens = Lens(camera.fx, camera.fy, camera.cx, camera.cy)
-    shots = [Shot(color, depths.get(number), poses.get(int(number)), lambda: lens) for number, color in colors.items()]
-    return Capture(shots, depth_scale=1 / camera.scale, original_sizes=[(camera.w, camera.h)])
+    frames = [
+        StoredFrame(color, depths.get(number), poses.get(int(number)), lambda: lens) for number, color in colors.items()
+    ]
+    return Capture(frames, depth_scale=1 / camera.scale, original_sizes=[(camera.w, camera.h)])

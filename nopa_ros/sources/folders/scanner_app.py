@@ -12,7 +12,7 @@ from nopa_ros.core.validation import explain
 from nopa_ros.sources.conventions import CAMERA_AXES
 from nopa_ros.sources.folders.parsing import File, Lens, numbered_files, reading, rigid_pose
 from nopa_ros.sources.folders.pictures import color_files, confident_depths, depth_files
-from nopa_ros.sources.folders.source import Capture, Shot
+from nopa_ros.sources.folders.source import Capture, StoredFrame
 
 _FRAME = r"frame_(\d+)"
 _FULL_SIZE = (1920, 1440)
@@ -47,15 +47,15 @@ def read_scanner_app(folder: Path) -> Capture | None:
     for found, names in ((colors, "frame_00000.jpg"), (depths, "depth_00000.png")):
         if not found:
             raise NopaError(f'{folder} has no files such as {names}; export "All Data" of a scan made with the LiDAR')
-    shots = []
+    frames = []
     for number, color in colors.items():
         file = files.get(number, folder / f"frame_{number:05}.json")
         try:
             record = _read_record(file)
-            shots.append(Shot(color, depths.get(number), record.pose, record.lens, record.time))
+            frames.append(StoredFrame(color, depths.get(number), record.pose, record.lens, record.time))
         except FrameError:  # It fails again in its turn, and costs only its frame.
-            shots.append(Shot(color, depths.get(number), partial(_pose_in, file), partial(_lens_in, file)))
-    return Capture(shots, depth_scale=0.001, world="arkit", original_sizes=[_FULL_SIZE])
+            frames.append(StoredFrame(color, depths.get(number), partial(_pose_in, file), partial(_lens_in, file)))
+    return Capture(frames, depth_scale=0.001, world="arkit", original_sizes=[_FULL_SIZE])
 
 
 def _pose_in(file: File) -> np.ndarray:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from nopa_ros.sources.folders.parsing import Lens, first_existing, lens_file, pose_files
 from nopa_ros.sources.folders.pictures import color_files, depth_files
-from nopa_ros.sources.folders.source import Capture, Shot
+from nopa_ros.sources.folders.source import Capture, StoredFrame
 
 _STEM = r"frame[-_](\d+)"
 #: 7-Scenes publishes only the lens of its Kinect's depth, which is not aligned to the colour: that has a wider view.
@@ -22,5 +22,5 @@ def read_seven_scenes(folder: Path) -> Capture | None:
     def lens() -> Lens:
         return _KINECT_COLOR if depth_lens() == _KINECT_DEPTH else depth_lens()
 
-    shots = [Shot(color, depths.get(number), poses.get(number), lens) for number, color in colors.items()]
-    return Capture(shots, depth_lens=depth_lens, original_sizes=[(640, 480)])
+    frames = [StoredFrame(color, depths.get(number), poses.get(number), lens) for number, color in colors.items()]
+    return Capture(frames, depth_lens=depth_lens, original_sizes=[(640, 480)])

@@ -27,7 +27,7 @@ _UP_IN_WORLD = {"arkit": np.array([0.0, 1.0, 0.0]), "level": np.array([0.0, 0.0,
 
 
 @dataclass(frozen=True)
-class Shot:
+class StoredFrame:
     """How to read the parts of one frame. A part that the folder lacks is None."""
 
     color: ColorImage
@@ -41,7 +41,7 @@ class Shot:
 class Capture:
     """What the reader of a layout finds in a folder."""
 
-    shots: list[Shot]
+    frames: list[StoredFrame]
     depth_lens: Callable[[], Lens] | None = None  #: None where the depth image shows the colour image's view
     depth_lens_has_own_file: bool = False  #: otherwise `camera.intrinsics` replaces it too
     depth_scale: float = 0.0  #: metres a unit; 0 is millimetres for integers and metres for floats
@@ -56,15 +56,15 @@ class FolderSource(NumberedSource):
     def __init__(self, folder: Path, capture: Capture, config: Config) -> None:
         super().__init__(config.camera)
         self._capture = capture
-        self.length, self.frame_id = len(capture.shots), config.world_frame or self.frame_id
+        self.length, self.frame_id = len(capture.frames), config.world_frame or self.frame_id
         self.is_one_stream = capture.is_one_stream
-        self._start_s = next((shot.time_s for shot in capture.shots if shot.time_s is not None), None)
+        self._start_s = next((stored.time_s for stored in capture.frames if stored.time_s is not None), None)
         for part in ("depth", "pose"):
-            if not any(getattr(shot, part) for shot in capture.shots):
+            if not any(getattr(stored, part) for stored in capture.frames):
                 raise NopaError(f"{folder} has no {part} with the number of any of its {self.length} colour images")
         if not config.camera.intrinsics:
             with suppress(FrameError):  # That costs only its frame.
-                capture.shots[0].lens()  # A lens that all frames need is reported before any work.
+                capture.frames[0].lens()  # A lens that all frames need is reported before any work.
         self._world_T_stored, self._quarter_turns = np.eye(4), int(config.camera.sideways == "on")
         if (up := _UP_IN_WORLD.get(capture.world)) is not None:
             self._world_T_stored = turn_onto(up, level_frame(config.up_axis)[:, 2])
@@ -73,49 +73,51 @@ class FolderSource(NumberedSource):
                 self._quarter_turns = quarter_turns_to_upright(usual_down(poses, up, _POSE_SAMPLES))
 
     def _stored_pose(self, index: int) -> np.ndarray:
-        if not (shot := self._capture.shots[index]).pose:
-            raise FrameError("bad_pose", f"{shot.color.name} has no pose")
-        return shot.pose()
+        if not (stored := self._capture.frames[index]).pose:
+            raise FrameError("bad_pose", f"{stored.color.name} has no pose")
+        return stored.pose()
 
     def _stamp_ns(self, index: int) -> int:
-        time_s, start_s = self._capture.shots[index].time_s, self._start_s
+        time_s, start_s = self._capture.frames[index].time_s, self._start_s
         if time_s is None or start_s is None:
             return untimed_stamp_ns(index)
         # To ROS, a stamp of 0 means that there is none.
         return round(time_s * 1e9) + (0 if start_s > 0 else untimed_stamp_ns(0))
 
-    def _cameras(self, shot: Shot, size: Size, depth_size: Size) -> tuple[Camera, Camera]:
+    def _cameras(self, stored: StoredFrame, size: Size, depth_size: Size) -> tuple[Camera, Camera]:
         capture, sizes = self._capture, (size, depth_size, *self._capture.original_sizes)
         depth_camera = None
         if capture.depth_lens and (capture.depth_lens_has_own_file or not self.camera.intrinsics):
             depth_camera = capture.depth_lens().camera(depth_size, *sizes)
         if not self.camera.intrinsics:
-            camera = shot.lens().camera(*sizes)
+            camera = stored.lens().camera(*sizes)
         else:
             camera = Camera(*size, *Lens(*self.camera.intrinsics))
             with suppress(NopaError):
-                if depth_camera and _same_view(shot.lens().camera(*sizes), depth_camera):
+                if depth_camera and _same_view(stored.lens().camera(*sizes), depth_camera):
                     depth_camera = None  # The folder's two lenses are one, so the setting replaces both.
         if not (depth_camera or same_shape(size, depth_size)):
             raise FrameError(
                 "calibration_size",
-                "{} is {}x{} and its depth {}x{}, which is another shape; ".format(shot.color.name, *size, *depth_size)
+                "{} is {}x{} and its depth {}x{}, which is another shape; ".format(
+                    stored.color.name, *size, *depth_size
+                )
                 + "give the depth its own intrinsics, in intrinsic/intrinsic_depth.txt",
             )
         return camera, depth_camera or camera.fitted_to(*depth_size)
 
     def _load(self, index: int) -> Undecoded:
-        shot = self._capture.shots[index]
+        stored = self._capture.frames[index]
         pose = self._world_T_stored @ self._pose(index)
-        if not shot.depth:
-            raise FrameError("unpaired", f"{shot.color.name} has no depth image")
-        return Undecoded(self._stamp_ns(index), pose, partial(self._decode, index, pose, shot.depth))
+        if not stored.depth:
+            raise FrameError("unpaired", f"{stored.color.name} has no depth image")
+        return Undecoded(self._stamp_ns(index), pose, partial(self._decode, index, pose, stored.depth))
 
     def _decode(self, index: int, pose: np.ndarray, read_depth: DepthReader, with_color: bool) -> Frame:
-        shot = self._capture.shots[index]
+        stored = self._capture.frames[index]
         depth_m = depth_in_metres(read_depth(), self.camera.depth_scale or self._capture.depth_scale)
-        size, rgb = shot.color.read(with_color)
-        cameras = self._cameras(shot, size, (depth_m.shape[1], depth_m.shape[0]))
+        size, rgb = stored.color.read(with_color)
+        cameras = self._cameras(stored, size, (depth_m.shape[1], depth_m.shape[0]))
         return turned_for_good(Frame(index, self._stamp_ns(index), rgb, depth_m, *cameras, pose), self._quarter_turns)
 
 

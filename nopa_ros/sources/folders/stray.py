@@ -10,7 +10,7 @@ from nopa_ros.core.pose import pose_matrix
 from nopa_ros.sources.folders.parsing import Lens, first_existing, lens_file
 from nopa_ros.sources.folders.pictures import Video, confident_depths, depth_files
 from nopa_ros.sources.folders.plain import POSES
-from nopa_ros.sources.folders.source import Capture, Shot
+from nopa_ros.sources.folders.source import Capture, StoredFrame
 
 _POSE_COLUMNS = ["x", "y", "z", "qx", "qy", "qz", "qw"]
 _ALWAYS_GIVEN = {"timestamp", "frame", *_POSE_COLUMNS}  #: in every row, if the header names them
@@ -46,10 +46,10 @@ def read_stray(folder: Path) -> Capture | None:
         return None
     video, last_lens = Video(folder / "rgb.mp4"), lens_file(folder / "camera_matrix.csv")
     depths = confident_depths(depth_files(folder / "depth"), depth_files(folder / "confidence"))
-    shots = []
+    frames = []
     for position, row in enumerate(_odometry(folder / "odometry.csv")):
         number, pose = int(row.get("frame", position)), [row[name] for name in _POSE_COLUMNS]
         lens = partial(Lens, *(row[name] for name in Lens._fields)) if row.keys() >= set(Lens._fields) else last_lens
         read_pose = partial(pose_matrix, pose[:3], pose[3:])
-        shots.append(Shot(video.frame(number), depths.get(number), read_pose, lens, row.get("timestamp")))
-    return Capture(shots, depth_scale=0.001, world="arkit", original_sizes=[_VIDEO_SIZE], is_one_stream=True)
+        frames.append(StoredFrame(video.frame(number), depths.get(number), read_pose, lens, row.get("timestamp")))
+    return Capture(frames, depth_scale=0.001, world="arkit", original_sizes=[_VIDEO_SIZE], is_one_stream=True)
