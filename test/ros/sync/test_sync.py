@@ -226,8 +226,8 @@ def test_poses_are_those_of_tf2(robot):
     bench.send(0, lambda topic: "static" in topic)
     for i in range(10):
         for parent, child, lag_ms in (("map", "odom", 0), ("odom", "link", 30), ("odom", "dock", 70)):
-            # Unlike tf2, the tree does not interpolate across a loop closure, so the correction changes only a little.
-            spread = 0.01 if parent == "map" else 1.0
+            # Unlike tf2, the tree interpolates across neither a loop closure nor a leap of the odometry.
+            spread = 0.01 if parent == "map" else 0.1
             pose = moved(rng.normal(1, spread))
             pose[:3, :3] = Rotation.from_rotvec(rng.normal(1, spread, 3)).as_matrix()
             send_tf(bench, (100 * i + lag_ms) * MS, (parent, child, pose))
